@@ -1,0 +1,25 @@
+# Gives a target the project's warnings, hardening and sanitizers.
+function(cachelens_options target)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow -Wno-missing-field-initializers
+    -fstack-protector-strong -ffunction-sections -fdata-sections
+    $<$<BOOL:${CACHELENS_WERROR}>:-Werror>)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  if(CACHELENS_SANITIZE)
+    target_compile_options(${target} PRIVATE -g -fsanitize=${CACHELENS_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=${CACHELENS_SANITIZE})
+  endif()
+endfunction()
+
+# Makes a static library of every source below the current folder. `headers` is all that its users see.
+function(cachelens_library target headers)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(ARGN)
+    list(FILTER sources EXCLUDE REGEX "${ARGN}")
+  endif()
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${headers}>)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  cachelens_options(${target})
+endfunction()

@@ -1,0 +1,7 @@
+find_package(spdlog REQUIRED)
+pkg_check_modules(collector_libraries REQUIRED IMPORTED_TARGET libdw libelf hwloc)
+
+cachelens_library(cachelens_collectors .)
+target_link_libraries(cachelens_collectors
+  PUBLIC cachelens::core Threads::Threads
+  PRIVATE PkgConfig::collector_libraries spdlog::spdlog Zydis pfm iberty)

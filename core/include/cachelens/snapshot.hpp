@@ -1,0 +1,173 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cachelens/figures.hpp"
+
+// What the exporters show. Strings that name a process, function or file are raw bytes chosen by
+// whoever owns the target; each view makes them safe for its own medium.
+namespace cachelens {
+
+using Seconds = std::chrono::duration<double>;
+
+struct Host {
+  std::string cpu_model;
+  std::string arch;
+  std::string kernel;
+  std::uint32_t vector_bits = 128;  ///< the widest floating-point vectors
+  std::uint32_t cpus = 1;
+  bool smt = false;
+  CacheConfig caches;  ///< as simulated: detected, then changed by --cache
+};
+
+struct SourceLine {
+  std::string file;
+  std::uint32_t line = 0;
+
+  auto operator<=>(const SourceLine&) const = default;
+};
+
+struct LineShare {
+  SourceLine where;
+  double cpu_ratio = 0;         ///< of the target's user CPU time
+  double cache_miss_share = 0;  ///< of the target's L1D misses
+};
+
+struct FunctionSnapshot {
+  std::string name;  ///< the module's name in brackets for code without symbols
+  std::string module;
+  Estimate cpu_ratio;
+  Figure cache_miss_share;
+  Figures figures;
+  std::vector<LineShare> lines;  ///< hottest first
+};
+
+struct Advice {
+  std::string rule;
+  std::string function;  ///< empty when it is about the whole target
+  std::string module;
+  std::optional<SourceLine> where;
+  std::string message;
+  std::map<std::string, double> evidence;
+  double cpu_ratio = 0;  ///< the share of CPU time at stake
+};
+
+enum class TargetState : std::uint8_t { ok, idle, warming, denied, unsupported };
+template <>
+inline constexpr auto enum_names<TargetState> = std::array{"ok", "idle", "warming", "denied", "unsupported"};
+
+/// Read from the cgroup path; empty where there is none.
+struct TargetIdentity {
+  std::string unit;
+  std::string container_id;
+  std::string pod_uid;
+};
+
+/// The kernel's own accounts.
+struct Usage {
+  Seconds user{};
+  Seconds system{};
+  std::uint64_t page_faults = 0;
+};
+
+struct CounterTotals {
+  std::optional<double> cycles;
+  std::optional<double> instructions;
+  std::optional<double> floating_point_operations;
+  EnumMap<CacheLevel, std::optional<double>> accesses;
+  EnumMap<CacheLevel, std::optional<double>> misses;
+  std::map<std::string, double> events;  ///< those that the user named
+  std::optional<double> coverage;        ///< share of the target's CPU time with counters on it
+};
+
+/// Scaled to the CPU time that the bursts stand for.
+struct ReplayTotals {
+  double instructions = 0;
+  double accesses = 0;
+  EnumMap<CacheLevel, std::optional<double>> misses;
+  EnumMap<Width, double> fp_instructions;
+};
+
+struct ReplaySummary {
+  Figures figures;
+  std::vector<FunctionSnapshot> functions;  ///< by falling CPU share
+  std::optional<ReplayTotals> totals;
+  std::optional<double> coverage;
+  std::uint32_t bursts = 0;  ///< in the window
+  std::uint32_t median_burst_instructions = 0;
+  std::map<std::string, std::uint32_t> burst_ends;  ///< by cause
+  Seconds window{};
+  std::vector<std::string> notes;  ///< one sentence for each figure that is withheld, saying why
+};
+
+struct TargetSnapshot {
+  std::string label;
+  TargetIdentity identity;
+  TargetState state = TargetState::warming;
+  std::vector<std::string> notes;  ///< why the state isn't `ok`, and what was left out
+  std::uint32_t processes = 0;
+  std::uint32_t threads = 0;
+  std::optional<Usage> usage;       ///< since attach
+  std::optional<double> cpu_cores;  ///< CPU seconds per second, lately
+  CounterTotals counted;
+  Figures counter_figures;
+  ReplaySummary replay;        ///< `trace` puts its exact figures here too
+  std::vector<Advice> advice;  ///< by falling CPU time at stake
+  std::optional<Bottleneck> bottleneck;
+};
+
+enum class Collector : std::uint8_t { process, hardware, replay };
+template <>
+inline constexpr auto enum_names<Collector> = std::array{"process", "hardware", "replay"};
+
+/// Why a collector is down.
+struct Outage {
+  std::string reason;  ///< one of a few fixed words, such as `no_pmu`
+  std::string message;
+};
+
+struct HoldHistogram {
+  static constexpr std::array bounds_seconds{50e-6, 100e-6, 250e-6, 500e-6, 750e-6, 1e-3, 2.5e-3, 10e-3};
+  std::array<std::uint64_t, bounds_seconds.size() + 1> counts{};  ///< not cumulative; the last is overflow
+  Seconds sum{};
+};
+
+using CountByReason = std::map<std::string, std::uint64_t>;
+
+struct AgentProcess {
+  Seconds cpu{};
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t virtual_bytes = 0;
+  std::uint64_t open_descriptors = 0;
+  std::uint64_t max_descriptors = 0;
+  std::chrono::system_clock::time_point started;
+};
+
+struct Health {
+  std::string version;
+  EnumMap<Collector, std::optional<Outage>> outages;
+  std::optional<AgentProcess> process;
+  Seconds tick_duration{};
+  HoldHistogram holds;
+  Seconds replay_cost{};  ///< charged to the replay budget so far
+  CountByReason attach_failures;
+  CountByReason lost_samples;
+  CountByReason dropped_targets;
+  CountByReason dropped_events;
+  bool config_reload_ok = true;
+};
+
+struct Snapshot {
+  std::chrono::system_clock::time_point taken;
+  Seconds duration{};  ///< since the agent started
+  Host host;
+  std::vector<TargetSnapshot> targets;
+  Health health;
+};
+
+}  // namespace cachelens

@@ -1,0 +1,1 @@
+#include "cachelens/units.hpp"

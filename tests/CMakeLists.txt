@@ -1,0 +1,30 @@
+find_package(Boost REQUIRED COMPONENTS unit_test_framework)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC Boost::unit_test_framework cachelens::core)
+target_compile_definitions(test_support PUBLIC BOOST_TEST_DYN_LINK
+  CACHELENS_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CACHELENS_BUILD_DIR="${PROJECT_BINARY_DIR}")
+# Test code is not worth optimizing, and compiles in half the time without.
+target_compile_options(test_support PUBLIC -O0)
+cachelens_options(test_support)
+
+# Makes the test program `test_NAME` from the *_test.cpp files of the current folder.
+function(cachelens_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LIBRARIES;SOURCES")
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(test_${name} ${sources} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE test_support ${arg_LIBRARIES})
+  cachelens_options(test_${name})
+  add_test(NAME ${name} COMMAND test_${name} --log_level=message)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+# Every folder with a CMakeLists.txt is a suite, a set of workloads or a set of benchmarks.
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(FILTER suites EXCLUDE REGEX "^CMakeLists|/consumer/|node_modules")
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,2 +1,10 @@
-# The exporters' sources arrive with their first view.
-add_library(cachelens_exporters INTERFACE)
+find_package(Boost REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(exporter_libraries REQUIRED IMPORTED_TARGET prometheus-cpp-core ncursesw libcrypt)
+
+cachelens_library(cachelens_exporters .)
+target_link_libraries(cachelens_exporters
+  PUBLIC cachelens::core Threads::Threads
+  PRIVATE PkgConfig::exporter_libraries Boost::headers nlohmann_json::nlohmann_json OpenSSL::SSL ZLIB::ZLIB)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "cachelens/snapshot.hpp"
+#include "cachelens/source_choice.hpp"
+
+namespace cachelens {
+
+enum class ReportFormat : std::uint8_t { text, json, html, prometheus };
+template <>
+inline constexpr auto enum_names<ReportFormat> = std::array{"text", "json", "html", "prometheus"};
+
+/// The whole document, ending in a newline. A trace is a snapshot with one target that has no `usage`,
+/// and its figures in `replay.figures`.
+[[nodiscard]] std::string render_report(const Snapshot& snapshot, ReportFormat format,
+                                        SourceChoice choice = SourceChoice::automatic);
+
+}  // namespace cachelens

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cachelens/counter_interval.hpp"
+#include "counters/counter_host.hpp"
+
+namespace cachelens {
+
+struct CountedProcess {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  std::uint64_t start_ticks = 0;   ///< `starttime` of /proc/PID/stat
+  std::chrono::nanoseconds cpu{};  ///< its CPU clock; while that stands still, reads are skipped
+};
+
+/// One target as it is at this tick.
+struct CountedTarget {
+  std::span<const CountedProcess> processes;  ///< all that live, in any order
+  std::string cgroup;  ///< the directory of a v2 cgroup that holds this target and nothing else, or empty
+  Seconds used{};      ///< CPU time since the last tick, with children that have gone
+};
+
+/// The counters on one target. Makes no call that the target can block.
+class TargetCounters {
+ public:
+  explicit TargetCounters(std::shared_ptr<CounterHost> host);
+  TargetCounters(TargetCounters&&) noexcept;
+  TargetCounters& operator=(TargetCounters&&) noexcept;
+  ~TargetCounters();
+
+  /// Gives what was counted since the last call, and attaches to what is new. The first call attaches;
+  /// for a command, make it between fork and exec. With no processes, reads and closes everything.
+  [[nodiscard]] CounterInterval read(const CountedTarget& target);
+  /// As `read`, but skips nothing and closes everything: for the last tick of a report.
+  [[nodiscard]] CounterInterval finish(Seconds used = {});
+
+  /// For `TargetSnapshot::notes`: what is left out now, and why.
+  [[nodiscard]] std::vector<std::string> notes() const;
+  /// True when there is something to count, and the kernel refuses all of it.
+  [[nodiscard]] bool denied() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cachelens

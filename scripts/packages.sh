@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# The Debian 12 packages for each job, and the steps that the other scripts share. Sourced, not run.
+# shellcheck disable=SC2034  # the lists are used by the scripts that source this file
+
+build_packages=(
+  g++ cmake ninja-build pkg-config
+  libboost-dev libcap-dev libcli11-dev libcrypt-dev libdw-dev libelf-dev libexpected-dev libfmt-dev
+  libhwloc-dev libiberty-dev libncurses-dev libpfm4-dev libre2-dev libspdlog-dev libssl-dev
+  libtomlplusplus-dev libzydis-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+)
+test_packages=(
+  libboost-test-dev chromium curl gdb libopenblas0-pthread linux-perf musl-tools openssl procps prometheus
+  prometheus-alertmanager python3 python3-yaml sqlite3 tmux valgrind zstd
+)
+lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck)
+benchmark_packages=(ffmpeg libopenblas-dev lua5.4 prometheus-process-exporter redis-server redis-tools xz-utils)
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
+    </dev/null
+}
+
+# build ROOT [CMAKE OPTIONS...]: configures ROOT/build/release if need be, and builds TARGET, or everything.
+build() {
+  local root=$1
+  shift
+  if (($#)) || [[ ! -f $root/build/release/build.ninja ]]; then
+    cmake -S "$root" -B "$root/build/release" -G Ninja --log-level=WARNING "$@"
+  fi
+  cmake --build "$root/build/release" --parallel "$(nproc)" --target "${TARGET:-all}"
+}

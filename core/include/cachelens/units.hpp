@@ -19,6 +19,10 @@ namespace cachelens {
 [[nodiscard]] Result<double> parse_share(std::string_view text);
 /// `base`, changed as in `l1d=32K/8,l2=1M/8,llc=32M/16`.
 [[nodiscard]] Result<CacheConfig> parse_caches(std::string_view text, CacheConfig base);
+/// Refuses a line size that is no power of two, or a cache that is no whole number of sets.
+[[nodiscard]] Result<> check_geometry(CacheGeometry geometry, std::uint32_t line_bytes);
+/// Likewise for the L1D and the L2 that are simulated.
+[[nodiscard]] Result<> check_caches(const CacheConfig& config);
 
 /// `48 KiB`, `1.25 MiB`.
 [[nodiscard]] std::string format_bytes(double bytes);

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "cachelens/lru_cache.hpp"
+
+namespace cachelens {
+
+/// The exact LRU stack distance of each touch: how many other lines were touched since this line last was.
+/// A fully associative LRU cache of C lines hits when the distance is below C.
+///
+/// Each touch takes the next stamp and retires its line's previous one, so a distance is the number of later
+/// stamps that are not retired. Memory follows the distinct lines, at 35 to 70 bytes each.
+class ReuseStack {
+ public:
+  /// Greater than every distance.
+  static constexpr std::uint32_t first_touch = ~std::uint32_t{0};
+  /// The caller keeps `distinct_lines()` within this.
+  static constexpr std::uint32_t max_lines = 1U << 26;
+
+  ReuseStack();
+
+  std::uint32_t touch(std::uint64_t line) {
+    if (line == newest_) return 0;
+    newest_ = line;
+    if (now_ == stamp_limit_) [[unlikely]] {
+      renumber();
+    }
+    Slot& slot = slot_of(line);
+    if (slot.epoch != epoch_) {
+      slot = {line, now_++, epoch_};
+      if (++lines_ * 2 > slots_.size()) grow();
+      return first_touch;
+    }
+    const std::uint32_t distance = live_after(slot.stamp);
+    retire(slot.stamp);
+    slot.stamp = now_++;
+    return distance;
+  }
+
+  [[nodiscard]] std::uint32_t distinct_lines() const { return lines_; }
+  /// Forgets every line and keeps the memory.
+  void clear();
+
+ private:
+  struct Slot {
+    std::uint64_t line = 0;
+    std::uint32_t stamp = 0;
+    std::uint32_t epoch = 0;  ///< the slot is empty unless this is the current one
+  };
+  static constexpr std::uint32_t fan_out = 16;
+  /// For each child of a tree node, the retired stamps under its later siblings.
+  using Node = std::array<std::uint32_t, fan_out>;
+  static constexpr auto earlier_siblings = [] {
+    std::array<Node, fan_out> masks{};
+    for (std::uint32_t child = 0; child < fan_out; ++child) std::fill_n(masks[child].begin(), child, 1);
+    return masks;
+  }();
+
+  Slot& slot_of(std::uint64_t line) {
+    std::size_t index = (line * 0x9e3779b97f4a7c15) >> hash_shift_;
+    while (slots_[index].line != line && slots_[index].epoch == epoch_) {
+      index = (index + 1) & (slots_.size() - 1);
+    }
+    return slots_[index];
+  }
+
+  [[nodiscard]] std::uint32_t live_after(std::uint32_t stamp) const {
+    std::uint32_t retired = count_bits(retired_[stamp / 64] >> (stamp % 64));
+    for (std::uint32_t level = 0, child = stamp / 64; level < levels_; ++level, child /= fan_out) {
+      retired += nodes_[level_starts_[level] + child / fan_out][child % fan_out];
+    }
+    return now_ - stamp - 1 - retired;
+  }
+
+  void retire(std::uint32_t stamp) {
+    retired_[stamp / 64] |= std::uint64_t{1} << (stamp % 64);
+    for (std::uint32_t level = 0, child = stamp / 64, levels = levels_; level < levels;
+         ++level, child /= fan_out) {
+      Node& node = nodes_[level_starts_[level] + child / fan_out];
+      const Node& step = earlier_siblings[child % fan_out];
+#pragma GCC unroll 4
+      for (std::uint32_t i = 0; i < fan_out; ++i) node[i] += step[i];
+    }
+  }
+
+  void renumber();
+  void grow();
+  void reset_stamps();
+
+  std::vector<Slot> slots_;
+  std::vector<std::uint64_t> retired_;  ///< a bit for each stamp; its words are the tree's leaves
+  std::vector<Node> nodes_;
+  std::array<std::uint32_t, 8> level_starts_{};
+  std::uint64_t newest_ = no_line;
+  std::uint32_t levels_ = 0;
+  std::uint32_t hash_shift_ = 0;
+  std::uint32_t now_ = 0;
+  std::uint32_t stamp_limit_ = 0;
+  std::uint32_t lines_ = 0;
+  std::uint32_t epoch_ = 1;
+};
+
+}  // namespace cachelens

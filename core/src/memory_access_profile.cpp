@@ -1,0 +1,73 @@
+#include "cachelens/memory_access_profile.hpp"
+
+#include <algorithm>
+
+#include "cachelens/units.hpp"
+
+namespace cachelens {
+namespace {
+
+std::optional<double> fraction(double part, double whole) {
+  if (whole <= 0) return std::nullopt;
+  return std::clamp(part / whole, 0.0, 1.0);
+}
+
+std::optional<double> value_of(const Figure& figure) {
+  if (!figure) return std::nullopt;
+  return figure->value;
+}
+
+}  // namespace
+
+AccessCounts& AccessCounts::operator+=(const AccessCounts& other) {
+  accesses += other.accesses;
+  conflict_misses += other.conflict_misses;
+  repeated_loads += other.repeated_loads;
+  coalesced_loads += other.coalesced_loads;
+  filled_bytes += other.filled_bytes;
+  used_bytes += other.used_bytes;
+  return *this;
+}
+
+Result<MemoryAccessProfile> MemoryAccessProfile::create(double coalesced_ratio, double bank_conflict_rate,
+                                                        double cache_line_utilization) {
+  for (const double value : {coalesced_ratio, bank_conflict_rate, cache_line_utilization}) {
+    if (!(value >= 0 && value <= 1)) return fail(fmt::format("{} is not a fraction from 0 to 1", value));
+  }
+  return MemoryAccessProfile{coalesced_ratio, bank_conflict_rate, cache_line_utilization};
+}
+
+MemoryAccessProfile MemoryAccessProfile::of(const AccessCounts& counts) {
+  return {fraction(counts.coalesced_loads, counts.repeated_loads),
+          fraction(counts.conflict_misses, counts.accesses),
+          fraction(counts.used_bytes, counts.filled_bytes)};
+}
+
+MemoryAccessProfile MemoryAccessProfile::of(const AccessFigures& figures) {
+  return {value_of(figures.coalesced_ratio), value_of(figures.bank_conflict_ratio),
+          value_of(figures.line_utilization)};
+}
+
+Bottleneck MemoryAccessProfile::bottleneck(double l1d_misses_per_instruction,
+                                           double l2_misses_per_instruction) const {
+  // Misses that use their whole line come in streams, which the prefetcher hides; the rest are waited for.
+  const double streamed = cache_line_utilization.value_or(coalesced_ratio.value_or(0.5));
+  constexpr double cycles_per_instruction = 0.3;
+  const double transfer_cycles = streamed * (l1d_misses_per_instruction + 8 * l2_misses_per_instruction);
+  const double waiting_cycles =
+      (1 - streamed) * (4 * l1d_misses_per_instruction + 40 * l2_misses_per_instruction);
+  const double memory_cycles = transfer_cycles + waiting_cycles;
+  if (memory_cycles < cycles_per_instruction / 2) return Bottleneck::compute;
+  if (memory_cycles < cycles_per_instruction) return Bottleneck::balanced;
+  return streamed >= 0.75 ? Bottleneck::memory_bandwidth : Bottleneck::memory_latency;
+}
+
+std::string to_string(const MemoryAccessProfile& profile) {
+  const auto shown = [](std::optional<double> ratio) {
+    return ratio ? format_percent(*ratio) : "unmeasured";
+  };
+  return fmt::format("coalesced {}, set conflicts {}, line utilization {}", shown(profile.coalesced_ratio),
+                     shown(profile.bank_conflict_rate), shown(profile.cache_line_utilization));
+}
+
+}  // namespace cachelens

@@ -1,1 +1,19 @@
-add_library(cachelens_agent INTERFACE)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(agent_libraries REQUIRED IMPORTED_TARGET re2 libcap)
+
+cachelens_library(cachelens_agent .)
+target_link_libraries(cachelens_agent
+  PUBLIC cachelens::core cachelens_collectors cachelens_exporters
+  PRIVATE PkgConfig::agent_libraries nlohmann_json::nlohmann_json spdlog::spdlog tomlplusplus::tomlplusplus)
+target_compile_definitions(cachelens_agent PUBLIC CACHELENS_VERSION="${PROJECT_VERSION}")
+
+add_executable(cachelens main.cpp)
+target_link_libraries(cachelens PRIVATE cachelens_agent CLI11::CLI11)
+target_link_options(cachelens PRIVATE -pie LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+# The command line is parsed once, and CLI11 takes twice as long to compile with optimization.
+target_compile_options(cachelens PRIVATE -O0)
+set_target_properties(cachelens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+cachelens_options(cachelens)

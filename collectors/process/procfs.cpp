@@ -6,32 +6,14 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstddef>
 #include <ctime>
 
 #include "kernel/files.hpp"
+#include "kernel/text.hpp"
 
 namespace cachelens {
 namespace {
-
-constexpr std::string_view blanks = " \t\n";
-
-template <typename Number>
-std::optional<Number> whole_number(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
-
-/// Removes the first word from `text`, and gives it. Empty when none is left.
-std::string_view take_word(std::string_view& text, std::string_view separators = blanks) {
-  text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
-  const std::string_view word = text.substr(0, text.find_first_of(separators));
-  text.remove_prefix(word.size());
-  return word;
-}
 
 Result<std::vector<pid_t>> list_numbered(const std::string& path) {
   const auto directory = open_file(path, O_RDONLY | O_DIRECTORY);
@@ -162,6 +144,16 @@ Result<std::vector<pid_t>> list_threads(pid_t pid, const std::string& root) {
 
 Result<std::vector<pid_t>> list_children(pid_t pid, pid_t thread, const std::string& root) {
   return read_file(thread_path(pid, thread, "children", root)).map(parse_pids);
+}
+
+Result<pid_t> parse_last_pid(std::string_view loadavg) {
+  loadavg.remove_prefix(loadavg.rfind(' ') + 1);
+  if (const auto pid = take_number<pid_t>(loadavg)) return *pid;
+  return fail("malformed loadavg file");
+}
+
+Result<pid_t> last_pid(const std::string& root) {
+  return read_file(root + "/loadavg").and_then(parse_last_pid);
 }
 
 Result<std::vector<int>> online_cpus(const std::string& sys_root) {

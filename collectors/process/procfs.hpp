@@ -46,6 +46,7 @@ struct TaskStat {
 [[nodiscard]] Result<TaskStat> parse_stat(std::string_view text);
 /// The numbers in a list separated by white space, such as `children` or `cgroup.procs`.
 [[nodiscard]] std::vector<pid_t> parse_pids(std::string_view text);
+[[nodiscard]] Result<pid_t> parse_last_pid(std::string_view loadavg);
 /// `0,2-3` gives 0, 2 and 3.
 [[nodiscard]] Result<std::vector<int>> parse_cpu_list(std::string_view text);
 /// The value on the line `key:` of a file such as `status`, without the space around it.
@@ -62,9 +63,11 @@ struct TaskStat {
 [[nodiscard]] Result<TaskStat> read_thread_stat(pid_t pid, pid_t thread, const std::string& root = proc_root);
 [[nodiscard]] Result<std::vector<pid_t>> list_processes(const std::string& root = proc_root);
 [[nodiscard]] Result<std::vector<pid_t>> list_threads(pid_t pid, const std::string& root = proc_root);
-/// The processes that one thread has forked and not yet waited for.
+/// The processes that one thread has forked and not yet waited for. Needs CONFIG_PROC_CHILDREN.
 [[nodiscard]] Result<std::vector<pid_t>> list_children(pid_t pid, pid_t thread,
                                                        const std::string& root = proc_root);
+/// The id of the newest process or thread in the caller's PID namespace.
+[[nodiscard]] Result<pid_t> last_pid(const std::string& root = proc_root);
 [[nodiscard]] Result<std::vector<int>> online_cpus(const std::string& sys_root = "/sys");
 
 /// The CPU time of all a process's threads, live or gone, to the nanosecond; the cheapest thing to ask

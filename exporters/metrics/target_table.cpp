@@ -1,0 +1,218 @@
+#include <set>
+
+#include "metrics/table.hpp"
+
+namespace cachelens {
+namespace {
+
+using enum MetricType;
+using Target = const ScrapedTarget&;
+using Sink = SeriesSink&;
+
+/// Other programs share the last level, so a simulation of one program alone says nothing about it.
+bool withheld(CacheLevel level, Source source) {
+  return level == CacheLevel::llc && source == Source::replay;
+}
+bool withheld(NamedEnum auto /*key*/, Source /*source*/) { return false; }
+
+void add_with_source(Sink sink, const Figure& figure) {
+  if (figure) sink.add(figure->value, {name_of(figure->source)});
+}
+
+template <NamedEnum Key>
+void add_with_source(Sink sink, const EnumMap<Key, Figure>& figures) {
+  for (const Key key : enum_values<Key>) {
+    const Figure& figure = figures[key];
+    if (figure && !withheld(key, figure->source)) {
+      sink.add(figure->value, {name_of(key), name_of(figure->source)});
+    }
+  }
+}
+
+template <auto section, auto field>
+void from_both_sources(Target target, Sink sink) {
+  add_with_source(sink, target.snapshot.counter_figures.*section.*field);
+  add_with_source(sink, target.snapshot.replay.figures.*section.*field);
+}
+
+template <auto field>
+constexpr auto cache = from_both_sources<&Figures::cache, field>;
+template <auto field>
+constexpr auto access = from_both_sources<&Figures::access, field>;
+template <auto field>
+constexpr auto simd = from_both_sources<&Figures::simd, field>;
+
+template <NamedEnum Key, typename Value>
+void add_each(Sink sink, const EnumMap<Key, Value>& values) {
+  for (const Key key : enum_values<Key>) sink.add(values[key], {name_of(key)});
+}
+void add_each(Sink sink, std::optional<double> value) { sink.add(value); }
+
+template <auto field>
+void counted(Target target, Sink sink) {
+  add_each(sink, target.snapshot.counted.*field);
+}
+
+template <auto field>
+void replayed(Target target, Sink sink) {
+  if (const auto& totals = target.snapshot.replay.totals) add_each(sink, *totals.*field);
+}
+
+template <auto field>
+void per_function(Target target, Sink sink) {
+  for (const FunctionShare& function : target.functions) {
+    sink.add(function.*field, {function.name, function.module});
+  }
+}
+
+// clang-format off
+std::vector<TargetMetric> basics() {
+  return {
+    {"cachelens_target_info", gauge, {"unit", "container_id", "pod_uid"},
+     "Always 1, and exactly one per target. Joins a target to the systemd unit, container and pod in its cgroup path.",
+     [](Target t, Sink sink) {
+       const TargetIdentity& identity = t.snapshot.identity;
+       sink.add(1, {identity.unit, identity.container_id, identity.pod_uid});
+     }},
+    {"cachelens_target_state", gauge, {"state"},
+     "1 for the target's state, which says why ratios are absent: ok, idle, warming, denied or unsupported. The other states have no series.",
+     [](Target t, Sink sink) { sink.add(1, {name_of(t.snapshot.state)}); }},
+    {"cachelens_target_processes", gauge, {}, "Processes that belong to the target now.",
+     [](Target t, Sink sink) { sink.add(t.snapshot.processes); }},
+    {"cachelens_target_threads", gauge, {}, "Threads that belong to the target now.",
+     [](Target t, Sink sink) { sink.add(t.snapshot.threads); }},
+    {"cachelens_cpu_seconds_total", counter, {"mode"},
+     "CPU time in user or system mode since attach, by the kernel's own account. Includes threads and children that have ended.",
+     [](Target t, Sink sink) {
+       if (!t.snapshot.usage) return;
+       sink.add(t.snapshot.usage->user.count(), {"user"});
+       sink.add(t.snapshot.usage->system.count(), {"system"});
+     }},
+    {"cachelens_page_faults_total", counter, {},
+     "Minor and major page faults since attach, by the kernel's own account.",
+     [](Target t, Sink sink) {
+       if (t.snapshot.usage) sink.add(static_cast<double>(t.snapshot.usage->page_faults));
+     }},
+  };
+}
+
+std::vector<TargetMetric> totals() {
+  return {
+    {"cachelens_events_total", counter, {"event"},
+     "Occurrences of each perf event named with --event, scaled up for any time that it was multiplexed out.",
+     [](Target t, Sink sink) {
+       for (const auto& [event, count] : t.snapshot.counted.events) sink.add(count, {event});
+     }},
+    {"cachelens_cycles_total", counter, {}, "CPU cycles, from hardware counters.",
+     counted<&CounterTotals::cycles>},
+    {"cachelens_instructions_total", counter, {}, "Instructions retired, from hardware counters.",
+     counted<&CounterTotals::instructions>},
+    {"cachelens_floating_point_operations_total", counter, {},
+     "Floating-point operations, one for each vector lane, from hardware counters.",
+     counted<&CounterTotals::floating_point_operations>},
+    {"cachelens_cache_accesses_total", counter, {"level"},
+     "Accesses that reached a cache level (l1d, l2, llc), from hardware counters.",
+     counted<&CounterTotals::accesses>},
+    {"cachelens_cache_misses_total", counter, {"level"}, "Misses at a cache level, from hardware counters.",
+     counted<&CounterTotals::misses>},
+    {"cachelens_counter_coverage_ratio", gauge, {}, "Share of the target's CPU time that had counters on it.",
+     counted<&CounterTotals::coverage>},
+    {"cachelens_replay_instructions_total", counter, {},
+     "User-mode instructions, estimated by replay and scaled to the CPU time that the bursts stand for. Meant as the divisor of the other replay totals.",
+     replayed<&ReplayTotals::instructions>},
+    {"cachelens_replay_accesses_total", counter, {},
+     "Loads and stores, estimated by replay and scaled like its instructions.",
+     replayed<&ReplayTotals::accesses>},
+    {"cachelens_replay_misses_total", counter, {"level"},
+     "Misses in the simulated l1d or l2, scaled like replay's instructions. Ratios of sums of replay totals hold over any hosts and period.",
+     [](Target t, Sink sink) {
+       if (!t.snapshot.replay.totals) return;
+       for (const CacheLevel level : enum_values<CacheLevel>) {
+         if (!withheld(level, Source::replay)) sink.add(t.snapshot.replay.totals->misses[level], {name_of(level)});
+       }
+     }},
+    {"cachelens_replay_fp_instructions_total", counter, {"width"},
+     "Floating-point arithmetic instructions by width (scalar, 128, 256, 512), scaled like replay's instructions.",
+     replayed<&ReplayTotals::fp_instructions>},
+    {"cachelens_replay_coverage_ratio", gauge, {},
+     "Share of the target's user CPU time that a burst of 100 instructions or more stands for. Replay's figures describe only that share.",
+     [](Target t, Sink sink) { sink.add(t.snapshot.replay.coverage); }},
+  };
+}
+
+std::vector<TargetMetric> ratios() {
+  return {
+    {"cachelens_cache_miss_ratio", gauge, {"level", "source"},
+     "Misses at a level over the accesses that reach it. Source counter is what the hardware did, prefetchers and neighbours included; replay is the program alone in a plain LRU cache, and has no llc.",
+     cache<&CacheFigures::miss_ratio>},
+    {"cachelens_cache_misses_per_instruction", gauge, {"level", "source"},
+     "Misses at a level over instructions: the figure to alert on. Source counter is the real cache, replay a plain LRU cache; never compare one with the other.",
+     cache<&CacheFigures::misses_per_instruction>},
+    {"cachelens_cache_working_set_bytes", gauge, {"source"},
+     "Size of the smallest LRU cache that would hit 99% of the accesses, leaving out first touches.",
+     cache<&CacheFigures::working_set_bytes>},
+    {"cachelens_cache_utilization_ratio", gauge, {"level", "source"},
+     "Working set over the level's capacity, at most 1.",
+     cache<&CacheFigures::utilization>},
+    {"cachelens_cache_line_utilization_ratio", gauge, {"source"},
+     "Share of an L1D line's bytes that are used between its fill and its eviction.",
+     access<&AccessFigures::line_utilization>},
+    {"cachelens_coalesced_ratio", gauge, {"source"},
+     "Share of loads that fall on or next to the line that the same instruction loaded last.",
+     access<&AccessFigures::coalesced_ratio>},
+    {"cachelens_cache_set_conflict_ratio", gauge, {"source"},
+     "Share of accesses that miss L1D but would hit a fully associative cache of its size.",
+     access<&AccessFigures::bank_conflict_ratio>},
+    {"cachelens_vectorization_ratio", gauge, {"source"},
+     "Packed floating-point arithmetic instructions over packed plus scalar ones; absent when there are next to none. Source counter counts them all; replay samples them.",
+     simd<&SimdFigures::vectorization_ratio>},
+    {"cachelens_simd_instruction_ratio", gauge, {"source"},
+     "Packed instructions, integer ones included, over all instructions. Arm's counters appear here and not in the vectorization ratio.",
+     simd<&SimdFigures::simd_instruction_ratio>},
+    {"cachelens_vector_efficiency_ratio", gauge, {"source"},
+     "Lanes that floating-point arithmetic used, over the lanes of this CPU's widest vectors.",
+     simd<&SimdFigures::efficiency>},
+    {"cachelens_advice", gauge, {"rule"},
+     "1 while an advice rule holds for the target or one of its functions; otherwise absent.",
+     [](Target t, Sink sink) {
+       std::set<std::string_view> rules;
+       for (const Advice& advice : t.snapshot.advice) rules.insert(advice.rule);
+       for (const std::string_view rule : rules) sink.add(1, {rule});
+     }},
+  };
+}
+
+std::vector<TargetMetric> details() {
+  return {
+    {"cachelens_access_pattern_ratio", gauge, {"pattern", "source"},
+     "Share of data accesses that follow a pattern, such as sequential, strided, random or pointer_chase.",
+     access<&AccessFigures::patterns>},
+    {"cachelens_fp_width_ratio", gauge, {"width", "source"},
+     "Share of floating-point arithmetic instructions of a width: scalar, 128, 256 or 512.",
+     simd<&SimdFigures::fp_widths>},
+    {"cachelens_topdown_ratio", gauge, {"category"},
+     "Share of pipeline slots by top-down category (retiring, bad_speculation, frontend, backend), from hardware counters.",
+     [](Target t, Sink sink) {
+       for (const Topdown category : enum_values<Topdown>) {
+         const Figure& share = t.snapshot.counter_figures.topdown[category];
+         if (share) sink.add(share->value, {name_of(category)});
+       }
+     }},
+    {"cachelens_function_cpu_ratio", gauge, {"function", "module"},
+     "Share of the target's user CPU time in each of its top 5 functions, from replay's samples. Code without symbols counts under its module.",
+     per_function<&FunctionShare::cpu_ratio>},
+    {"cachelens_function_cache_miss_share_ratio", gauge, {"function", "module"},
+     "Share of the target's simulated L1D misses in each of its top 5 functions.",
+     per_function<&FunctionShare::cache_miss_share>},
+  };
+}
+// clang-format on
+
+}  // namespace
+
+std::span<const TargetMetric> target_metrics(Tier tier) {
+  static const EnumMap<Tier, std::vector<TargetMetric>> table{{basics(), totals(), ratios(), details()}};
+  return table[tier];
+}
+
+}  // namespace cachelens

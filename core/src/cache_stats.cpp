@@ -13,21 +13,43 @@ Result<std::uint32_t> best_block_elements(const CacheConfig& config, std::uint64
       std::clamp<std::uint64_t>(std::bit_floor(config.l2.bytes / arrays / element_bytes), 64, 16384));
 }
 
+std::uint32_t count_hot_regions(std::vector<std::uint64_t> addresses) {
+  constexpr std::uint64_t separating_bytes = 256 << 10;
+  std::sort(addresses.begin(), addresses.end());
+  std::uint32_t regions = 0;
+  for (std::size_t first = 0, end = 1; end <= addresses.size(); ++end) {
+    if (end < addresses.size() && addresses[end] - addresses[end - 1] < separating_bytes) continue;
+    if ((end - first) * 20 >= addresses.size()) ++regions;
+    first = end;
+  }
+  return regions;
+}
+
 Result<CacheStats> CacheStats::of(std::span<const Buffer> buffers, const CacheConfig& config) {
   if (const auto checked = check_caches(config); !checked) return fail(checked.error());
-  CacheStats stats{.num_parameters = buffers.size(), .cache_config = config};
+  std::uint64_t bytes = 0;
+  std::uint64_t elements = 0;
   for (const Buffer& buffer : buffers) {
     if (buffer.element_bytes == 0) return fail("an element has at least one byte");
-    if (buffer.elements > (UINT64_MAX - stats.buffer_memory_bytes) / buffer.element_bytes) {
+    if (buffer.elements > (UINT64_MAX - bytes) / buffer.element_bytes) {
       return fail("the buffers are larger than the address space");
     }
-    stats.buffer_memory_bytes += buffer.elements * buffer.element_bytes;
-    stats.total_elements += buffer.elements;
+    bytes += buffer.elements * buffer.element_bytes;
+    elements += buffer.elements;
   }
-  const auto bytes = static_cast<double>(stats.buffer_memory_bytes);
-  stats.estimated_l1_utilization = cache_utilization(bytes, config.l1d);
-  stats.estimated_l2_utilization = cache_utilization(bytes, config.l2);
+  CacheStats stats = of_working_set(bytes, buffers.size(), config);
+  stats.total_elements = elements;
   return stats;
+}
+
+CacheStats CacheStats::of_working_set(std::uint64_t bytes, std::uint64_t hot_regions,
+                                      const CacheConfig& config) {
+  return {.buffer_memory_bytes = bytes,
+          .num_parameters = hot_regions,
+          .total_elements = bytes / 8,
+          .cache_config = config,
+          .estimated_l1_utilization = cache_utilization(static_cast<double>(bytes), config.l1d),
+          .estimated_l2_utilization = cache_utilization(static_cast<double>(bytes), config.l2)};
 }
 
 double CacheStats::l1_pressure() const {

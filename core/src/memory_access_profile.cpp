@@ -17,6 +17,17 @@ std::optional<double> value_of(const Figure& figure) {
   return figure->value;
 }
 
+/// Weighs the cycles that an instruction spends on memory against those that it needs anyway. The costs are
+/// round figures for a server core.
+Bottleneck classify(const InstructionMix& mix, double l2_misses, double streamed) {
+  const double compute_cycles = 0.3 + 0.3 * mix.floating_point;
+  const double memory_cycles =
+      streamed * (mix.l1d_misses + 16 * l2_misses) + (1 - streamed) * (4 * mix.l1d_misses + 40 * l2_misses);
+  if (memory_cycles < 0.6 * compute_cycles) return Bottleneck::compute;
+  if (memory_cycles < compute_cycles) return Bottleneck::balanced;
+  return streamed >= 0.75 ? Bottleneck::memory_bandwidth : Bottleneck::memory_latency;
+}
+
 }  // namespace
 
 AccessCounts& AccessCounts::operator+=(const AccessCounts& other) {
@@ -48,18 +59,13 @@ MemoryAccessProfile MemoryAccessProfile::of(const AccessFigures& figures) {
           value_of(figures.line_utilization)};
 }
 
-Bottleneck MemoryAccessProfile::bottleneck(double l1d_misses_per_instruction,
-                                           double l2_misses_per_instruction) const {
+std::optional<Bottleneck> MemoryAccessProfile::bottleneck(const InstructionMix& mix) const {
   // Misses that use their whole line come in streams, which the prefetcher hides; the rest are waited for.
-  const double streamed = cache_line_utilization.value_or(coalesced_ratio.value_or(0.5));
-  constexpr double cycles_per_instruction = 0.3;
-  const double transfer_cycles = streamed * (l1d_misses_per_instruction + 8 * l2_misses_per_instruction);
-  const double waiting_cycles =
-      (1 - streamed) * (4 * l1d_misses_per_instruction + 40 * l2_misses_per_instruction);
-  const double memory_cycles = transfer_cycles + waiting_cycles;
-  if (memory_cycles < cycles_per_instruction / 2) return Bottleneck::compute;
-  if (memory_cycles < cycles_per_instruction) return Bottleneck::balanced;
-  return streamed >= 0.75 ? Bottleneck::memory_bandwidth : Bottleneck::memory_latency;
+  const std::optional<double> streamed = cache_line_utilization ? cache_line_utilization : coalesced_ratio;
+  const Bottleneck at_best = classify(mix, mix.l2_misses.value_or(0), streamed.value_or(1));
+  const Bottleneck at_worst = classify(mix, mix.l2_misses.value_or(mix.l1d_misses), streamed.value_or(0));
+  if (at_best != at_worst) return std::nullopt;
+  return at_best;
 }
 
 std::string to_string(const MemoryAccessProfile& profile) {

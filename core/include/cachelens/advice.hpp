@@ -8,16 +8,19 @@
 
 namespace cachelens {
 
+struct LayoutRecommendation;
+
 struct RuleInfo {
   std::string_view name;
   std::string_view description;
 };
 
-/// Every rule that `Advice::rule` can name for a program or a trace.
+/// Every rule that `Advice::rule` can name for a live program.
 [[nodiscard]] std::vector<RuleInfo> advice_rules();
 
 /// Sets `target.advice` and `target.bottleneck` from its figures alone. For reports and traces.
-void advise(TargetSnapshot& target, const Host& host);
+/// `layout` is what an `AccessTracker` made of a trace with a shape.
+void advise(TargetSnapshot& target, const Host& host, const LayoutRecommendation* layout = nullptr);
 
 /// `advise` with a memory, so that advice doesn't flap. Keep one for each target, and call it on each tick.
 class Advisor {

@@ -26,6 +26,10 @@ namespace cachelens {
 [[nodiscard]] Result<std::uint32_t> best_block_elements(const CacheConfig& config, std::uint64_t arrays,
                                                         std::uint64_t element_bytes);
 
+/// How many separate stretches of memory each hold a twentieth or more of `addresses`, which are a sample
+/// of those that missed. They are a live program's buffers.
+[[nodiscard]] std::uint32_t count_hot_regions(std::vector<std::uint64_t> addresses);
+
 struct Buffer {
   std::uint64_t elements = 0;
   std::uint32_t element_bytes = 4;
@@ -41,6 +45,9 @@ struct CacheStats {
   double estimated_l2_utilization = 0;
 
   [[nodiscard]] static Result<CacheStats> of(std::span<const Buffer> buffers, const CacheConfig& config = {});
+  /// For a live program, whose elements are taken to have 8 bytes. The sizes of L1D and L2 must be known.
+  [[nodiscard]] static CacheStats of_working_set(std::uint64_t bytes, std::uint64_t hot_regions,
+                                                 const CacheConfig& config);
 
   /// Utilization without its cap of 1.
   [[nodiscard]] double l1_pressure() const;

@@ -67,6 +67,7 @@ struct CacheFigures {
   EnumMap<CacheLevel, Figure> misses_per_instruction;
   Figure l2_misses_per_access;  ///< over all data accesses
   Figure working_set_bytes;
+  std::optional<std::uint32_t> hot_regions;  ///< that the working set lies in; see `count_hot_regions`
   EnumMap<CacheLevel, Figure> utilization;
   std::vector<CurvePoint> miss_ratio_curve;  ///< by rising size
 };

@@ -21,6 +21,13 @@ struct AccessCounts {
   AccessCounts& operator+=(const AccessCounts& other);
 };
 
+/// Events per instruction.
+struct InstructionMix {
+  double l1d_misses = 0;
+  std::optional<double> l2_misses;
+  double floating_point = 0;
+};
+
 /// Three fractions from 0 to 1. One is empty when nothing happened that it could be a fraction of.
 struct MemoryAccessProfile {
   /// Loads that touch the same line as that instruction's previous load, or the next line either way.
@@ -36,9 +43,8 @@ struct MemoryAccessProfile {
   [[nodiscard]] static MemoryAccessProfile of(const AccessCounts& counts);
   [[nodiscard]] static MemoryAccessProfile of(const AccessFigures& figures);
 
-  /// What limits code with this profile that misses L1D and L2 so often per instruction.
-  [[nodiscard]] Bottleneck bottleneck(double l1d_misses_per_instruction,
-                                      double l2_misses_per_instruction) const;
+  /// What limits code with this profile. Empty when the answer hangs on something that was not measured.
+  [[nodiscard]] std::optional<Bottleneck> bottleneck(const InstructionMix& mix) const;
 
   bool operator==(const MemoryAccessProfile&) const = default;
 };

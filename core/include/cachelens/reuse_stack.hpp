@@ -40,6 +40,9 @@ class ReuseStack {
     return distance;
   }
 
+  /// Hides the wait for memory when a line's turn is known some touches ahead.
+  void prefetch(std::uint64_t line) const { __builtin_prefetch(&slots_[home_of(line)]); }
+
   [[nodiscard]] std::uint32_t distinct_lines() const { return lines_; }
   /// Forgets every line and keeps the memory.
   void clear();
@@ -59,8 +62,12 @@ class ReuseStack {
     return masks;
   }();
 
+  [[nodiscard]] std::size_t home_of(std::uint64_t line) const {
+    return (line * 0x9e3779b97f4a7c15) >> hash_shift_;
+  }
+
   Slot& slot_of(std::uint64_t line) {
-    std::size_t index = (line * 0x9e3779b97f4a7c15) >> hash_shift_;
+    std::size_t index = home_of(line);
     while (slots_[index].line != line && slots_[index].epoch == epoch_) {
       index = (index + 1) & (slots_.size() - 1);
     }

@@ -46,6 +46,7 @@ class BasicStrideTracker {
     return positions_ != 0 && coalesced(last_ >> line_shift, address >> line_shift);
   }
 
+  [[nodiscard]] std::uint64_t last() const { return last_; }
   [[nodiscard]] std::uint64_t steps() const { return positions_ == 0 ? 0 : positions_ - 1; }
   [[nodiscard]] std::span<const StepCount> commonest() const { return slots_; }
   /// `contiguous` is the size of an access or, in an unrolled loop, of all that one pass covers.

@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(tl-expected)
+find_dependency(tomlplusplus)
+
+include(${CMAKE_CURRENT_LIST_DIR}/cachelens-targets.cmake)

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "cachelens/access_tracker.hpp"
+#include "cachelens/advice.hpp"
+#include "cachelens/cache_stats.hpp"
+
+namespace cachelens {
+
+/// What a rule is asked about: a function, a whole target, or a library user's buffers.
+struct Subject {
+  const Figures& figures;
+  const Host& host;
+  const CacheFigures& whole;  ///< the target's, which alone have a working set and a curve
+  const CacheStats* buffers = nullptr;
+  const LayoutRecommendation* layout = nullptr;
+  bool standing = false;  ///< the rule held here a moment ago
+
+  /// A rule starts to hold when a whole interval is past its threshold. It goes on holding until the whole
+  /// interval is well back on the other side.
+  [[nodiscard]] bool above(const Figure& figure, double threshold) const {
+    return figure && (standing ? figure->high > threshold * 0.8 : figure->low > threshold);
+  }
+  [[nodiscard]] bool below(const Figure& figure, double threshold) const {
+    return figure && (standing ? figure->low < threshold * 1.2 : figure->high < threshold);
+  }
+};
+
+struct Finding {
+  std::string message;
+  std::map<std::string, double> evidence;
+};
+
+/// What a rule blames, and so which source line it points to. The last two never apply to live programs.
+enum class Topic : std::uint8_t { misses, arithmetic, layout, settings };
+
+struct Rule {
+  RuleInfo info;
+  Topic topic;
+  std::optional<Finding> (*check)(const Subject&);
+};
+
+/// Causes come before their symptoms.
+[[nodiscard]] std::span<const Rule> rule_table();
+
+[[nodiscard]] std::optional<Bottleneck> bottleneck_of(const Figures& figures);
+
+}  // namespace cachelens

@@ -8,6 +8,8 @@
 
 #include "cachelens/result.hpp"
 #include "cachelens/snapshot.hpp"
+#include "counters/process_counters.hpp"
+#include "counters/self_check.hpp"
 
 namespace cachelens {
 
@@ -25,7 +27,8 @@ class CounterHost {
  public:
   /// Identifies the CPU and tries each event on the calling thread. Fails only as `check_event_names`
   /// does: an event that can't be counted here is left out and reported.
-  [[nodiscard]] static Result<std::shared_ptr<CounterHost>> create(const CounterOptions& options);
+  [[nodiscard]] static Result<std::shared_ptr<CounterHost>> create(const CounterOptions& options,
+                                                                   const Machine& machine = read_machine());
 
   /// Why no hardware figure can be had.
   [[nodiscard]] std::optional<Outage> outage() const;
@@ -37,6 +40,30 @@ class CounterHost {
   [[nodiscard]] CountByReason attach_failures() const;
   /// When false, `TargetCounters` does nothing, and its inputs need not be gathered.
   [[nodiscard]] bool counts_anything() const;
+
+  /// What targets are to open. It is replaced when groups have to shrink.
+  [[nodiscard]] const std::shared_ptr<const Program>& program() const { return program_; }
+  [[nodiscard]] std::vector<DroppedEvent> dropped() const;
+
+ private:
+  friend class TargetCounters;
+  using Clock = std::chrono::steady_clock;
+
+  void admit(NamedEvent event);
+  void set_plans(std::vector<CorePlan> plans);
+  /// Splits a group of the current program that never runs.
+  void shrink(const ProgramGroup& starved, Clock::time_point now);
+  /// Tries whole groups again after a while, since whoever held the counters may have let go.
+  void regrow(Clock::time_point now);
+
+  bool has_pmu_ = false;
+  bool wants_hardware_ = false;
+  std::optional<Error> kernel_denial_;  ///< why only user mode is counted
+  CheckedPlans at_start_;
+  std::vector<NamedEvent> named_;
+  std::shared_ptr<const Program> program_;
+  std::optional<Clock::time_point> shrunk_;
+  SharedCounting shared_;
 };
 
 }  // namespace cachelens

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,13 +10,6 @@
 #include "counters/counter_host.hpp"
 
 namespace cachelens {
-
-struct CountedProcess {
-  pid_t pid = 0;
-  pid_t parent = 0;
-  std::uint64_t start_ticks = 0;   ///< `starttime` of /proc/PID/stat
-  std::chrono::nanoseconds cpu{};  ///< its CPU clock; while that stands still, reads are skipped
-};
 
 /// One target as it is at this tick.
 struct CountedTarget {
@@ -38,7 +28,8 @@ class TargetCounters {
 
   /// Gives what was counted since the last call, and attaches to what is new. The first call attaches;
   /// for a command, make it between fork and exec. With no processes, reads and closes everything.
-  [[nodiscard]] CounterInterval read(const CountedTarget& target);
+  [[nodiscard]] CounterInterval read(const CountedTarget& target, std::chrono::steady_clock::time_point now =
+                                                                      std::chrono::steady_clock::now());
   /// As `read`, but skips nothing and closes everything: for the last tick of a report.
   [[nodiscard]] CounterInterval finish(Seconds used = {});
 
@@ -48,7 +39,7 @@ class TargetCounters {
   [[nodiscard]] bool denied() const;
 
  private:
-  struct State;
+  class State;
   std::unique_ptr<State> state_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "cachelens/counter_interval.hpp"
 #include "cachelens/snapshot.hpp"
 
@@ -10,6 +12,7 @@ class CounterWindow {
  public:
   /// A sliding window forgets old intervals; a report's keeps them all. Totals never forget.
   enum class Span : std::uint8_t { sliding, whole };
+  static constexpr Seconds sliding_length{15};
 
   CounterWindow(const Host& host, Span span);
 
@@ -18,8 +21,19 @@ class CounterWindow {
   [[nodiscard]] Figures figures() const;
   [[nodiscard]] CounterTotals totals() const;
 
+  /// One tick, or in a long window several.
+  struct Slice {
+    Seconds end{};
+    Measurements hardware;
+    Seconds counted{};
+    Seconds used{};
+  };
+
  private:
-  CounterTotals totals_;
+  Span span_;
+  std::deque<Slice> slices_;
+  Measurements lifetime_;
+  std::map<std::string, double> events_;
 };
 
 }  // namespace cachelens

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cachelens/counter_formulas.hpp"
+#include "counters/machine.hpp"
+
+// Packs the events of every measure that a CPU can give into groups that fit its counters.
+namespace cachelens {
+
+struct CorePlan {
+  CoreKind core;
+  RoleSet dropped;  ///< not to be used
+  std::vector<Recipe> recipes;
+  std::vector<RoleSet> groups;
+
+  [[nodiscard]] RoleSet roles() const;
+  [[nodiscard]] bool gives(Measure measure) const;
+};
+
+/// How many programmable counters the group takes.
+[[nodiscard]] int counters_taken(const CoreKind& core, RoleSet group);
+[[nodiscard]] bool fits(const CoreKind& core, RoleSet group);
+
+/// One empty plan for each kind of core.
+[[nodiscard]] std::vector<CorePlan> blank_plans(const Machine& machine);
+
+/// Fills in each plan's recipes and groups from its core and what it has dropped. A measure is planned
+/// only if every kind of core can give it, since a part would pass for the whole.
+[[nodiscard]] std::vector<CorePlan> plan_groups(std::vector<CorePlan> plans);
+
+/// Plans again, with groups smaller than one that never ran on the kind of core at `index`.
+[[nodiscard]] std::vector<CorePlan> plan_smaller(std::vector<CorePlan> plans, std::size_t index,
+                                                 RoleSet starved);
+
+}  // namespace cachelens

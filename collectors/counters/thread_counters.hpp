@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "counters/counter_set.hpp"
+
+namespace cachelens {
+
+/// The threads of a process that have no counters.
+struct Shortfall {
+  std::size_t threads = 0;
+  Error cause;
+};
+
+/// Counters on each thread that a process had at one time. A dead thread's stay open, because the
+/// threads and processes that it started count through them.
+class ThreadCounters {
+ public:
+  using Duration = std::chrono::nanoseconds;
+
+  /// Opens what it can, on the busiest threads if not all fit. A thread that has gone is no shortfall.
+  ThreadCounters(pid_t pid, const Program& program, DescriptorBudget& budget);
+
+  [[nodiscard]] std::size_t size() const { return threads_.size(); }
+  [[nodiscard]] const std::optional<Shortfall>& shortfall() const { return shortfall_; }
+  /// Threads born while the counters were being opened, which may or may not have inherited them.
+  [[nodiscard]] const std::vector<pid_t>& latecomers() const { return latecomers_; }
+
+  // Each gives the CPU time that its reads cover.
+  Duration collect_all(Tally& tally);
+  /// Reads the threads that have run lately.
+  Duration collect_active(Tally& tally);
+  /// Reads the others among the next `count` threads, going round.
+  Duration collect_dormant(Tally& tally, std::size_t count);
+
+ private:
+  struct Thread {
+    CounterSet counters;
+    int idle_reads = 0;
+  };
+
+  void open(pid_t pid, std::vector<pid_t> threads, const Program& program, DescriptorBudget& budget);
+  static Duration collect(Thread& thread, Tally& tally);
+
+  std::vector<Thread> threads_;
+  std::size_t next_dormant_ = 0;
+  std::optional<Shortfall> shortfall_;
+  std::vector<pid_t> latecomers_;
+};
+
+}  // namespace cachelens

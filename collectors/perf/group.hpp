@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cachelens/counter_scaling.hpp"
+#include "perf/event.hpp"
+
+namespace cachelens {
+
+/// Counting events that are on the counters together, and are read with one call.
+class PerfGroup {
+ public:
+  static constexpr std::size_t max_events = 64;
+
+  /// The group is counting on return. The first event leads.
+  [[nodiscard]] static Result<PerfGroup> open(std::span<const perf_event_attr> events, EventScope scope);
+
+  /// Adds what has been counted since the last call to `interval`. What a failed call misses, the next
+  /// one adds.
+  [[nodiscard]] Result<> collect(GroupReading& interval);
+
+ private:
+  [[nodiscard]] static Result<PerfGroup> open_once(std::span<const perf_event_attr> events, EventScope scope);
+
+  std::vector<PerfEvent> events_;
+  GroupReading last_;
+};
+
+}  // namespace cachelens

@@ -6,18 +6,17 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <charconv>
 #include <vector>
 
 #include "kernel/files.hpp"
+#include "kernel/text.hpp"
 
 namespace cachelens {
 namespace {
 
 template <typename Number>
 Number leading_number(std::string_view text, Number otherwise, int base = 10) {
-  std::from_chars(text.data(), text.data() + text.size(), otherwise, base);
-  return otherwise;
+  return take_number<Number>(text, base).value_or(otherwise);
 }
 
 std::uint64_t capability_set(std::string_view status, std::string_view key) {
@@ -72,10 +71,15 @@ std::optional<std::string> event_obstacle(Privileged attempt, const AccessFacts&
   const auto foreign = facts.has(CAP_SYS_PTRACE) ? std::nullopt : why_foreign(facts);
   const int needed = attempt == Privileged::user_events ? 2 : facts.target ? 1 : 0;
   if (facts.perf_paranoid > needed) {
+    // Levels above 2 come from a patch that Debian and Ubuntu carry, which predates CAP_PERFMON.
+    const bool patched = facts.perf_paranoid > 2;
     const auto setting = fmt::format("kernel.perf_event_paranoid is {}", facts.perf_paranoid);
-    if (foreign) return fmt::format("{}, and {}; give cachelens CAP_PERFMON", *foreign, setting);
-    return fmt::format("{}; give cachelens CAP_PERFMON, or run `sysctl kernel.perf_event_paranoid={}`",
-                       setting, needed);
+    if (foreign) {
+      return fmt::format("{}, and {}; give cachelens CAP_PERFMON{}", *foreign, setting,
+                         patched ? ", and run `sysctl kernel.perf_event_paranoid=2`" : "");
+    }
+    return fmt::format("{}; run `sysctl kernel.perf_event_paranoid={}`, or give cachelens {}", setting,
+                       needed, patched ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
   }
   if (foreign) return fmt::format("{}; {}", *foreign, remedy(facts, "CAP_PERFMON"));
   return std::nullopt;

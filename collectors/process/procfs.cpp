@@ -15,21 +15,8 @@
 namespace cachelens {
 namespace {
 
-Result<std::vector<pid_t>> list_numbered(const std::string& path) {
-  const auto directory = open_file(path, O_RDONLY | O_DIRECTORY);
-  if (!directory) return fail(directory.error());
-  std::vector<pid_t> pids;
-  alignas(dirent64) std::array<char, 32 << 10> buffer;
-  while (true) {
-    const ssize_t bytes = ::getdents64(directory->get(), buffer.data(), buffer.size());
-    if (const int code = errno; bytes < 0) return fail_errno("cannot list " + path, code);
-    if (bytes == 0) return pids;
-    for (ssize_t at = 0; at < bytes;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + at);
-      if (const auto pid = whole_number<pid_t>(entry->d_name)) pids.push_back(*pid);
-      at += entry->d_reclen;
-    }
-  }
+std::chrono::nanoseconds time_of(const timespec& time) {
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
 std::string thread_path(pid_t pid, pid_t thread, std::string_view file, const std::string& root) {
@@ -122,6 +109,12 @@ Seconds ticks_to_seconds(std::uint64_t ticks) {
   return Seconds{static_cast<double>(ticks) / per_second};
 }
 
+Seconds age_of(const TaskStat& stat) {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return time_of(now) - ticks_to_seconds(stat.start_ticks);
+}
+
 bool has_vanished(const Error& error) { return error.code == ENOENT || error.code == ESRCH; }
 
 std::string process_path(pid_t pid, std::string_view file, const std::string& root) {
@@ -134,6 +127,23 @@ Result<TaskStat> read_process_stat(pid_t pid, const std::string& root) {
 
 Result<TaskStat> read_thread_stat(pid_t pid, pid_t thread, const std::string& root) {
   return read_file(thread_path(pid, thread, "stat", root)).and_then(parse_stat);
+}
+
+Result<std::vector<pid_t>> list_numbered(const std::string& path) {
+  const auto directory = open_file(path, O_RDONLY | O_DIRECTORY);
+  if (!directory) return fail(directory.error());
+  std::vector<pid_t> pids;
+  alignas(dirent64) std::array<char, 32 << 10> buffer;
+  while (true) {
+    const ssize_t bytes = ::getdents64(directory->get(), buffer.data(), buffer.size());
+    if (const int code = errno; bytes < 0) return fail_errno("cannot list " + path, code);
+    if (bytes == 0) return pids;
+    for (ssize_t at = 0; at < bytes;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + at);
+      if (const auto pid = whole_number<pid_t>(entry->d_name)) pids.push_back(*pid);
+      at += entry->d_reclen;
+    }
+  }
 }
 
 Result<std::vector<pid_t>> list_processes(const std::string& root) { return list_numbered(root); }
@@ -165,7 +175,7 @@ std::optional<std::chrono::nanoseconds> process_cpu_clock(pid_t pid) {
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | 2);
   timespec time{};
   if (::clock_gettime(clock, &time) != 0) return std::nullopt;
-  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+  return time_of(time);
 }
 
 }  // namespace cachelens

@@ -39,6 +39,7 @@ struct TaskStat {
   int policy = 0;  ///< SCHED_OTHER, SCHED_FIFO, ...
 
   [[nodiscard]] bool is_kernel_thread() const { return (flags & 0x00200000) != 0; }  // PF_KTHREAD
+  [[nodiscard]] bool is_exiting() const { return (flags & 0x4) != 0; }               // PF_EXITING
   /// A process whose first thread has exited is a zombie too, but lives on in the others.
   [[nodiscard]] bool has_ended() const { return (state == 'Z' || state == 'X') && threads <= 1; }
 };
@@ -53,6 +54,7 @@ struct TaskStat {
 [[nodiscard]] std::optional<std::string_view> status_field(std::string_view text, std::string_view key);
 /// The length of the clock ticks in `stat`.
 [[nodiscard]] Seconds ticks_to_seconds(std::uint64_t ticks);
+[[nodiscard]] Seconds age_of(const TaskStat& stat);
 
 /// Whether a read failed only because its process or thread has gone.
 [[nodiscard]] bool has_vanished(const Error& error);
@@ -61,6 +63,8 @@ struct TaskStat {
 [[nodiscard]] std::string process_path(pid_t pid, std::string_view file, const std::string& root = proc_root);
 [[nodiscard]] Result<TaskStat> read_process_stat(pid_t pid, const std::string& root = proc_root);
 [[nodiscard]] Result<TaskStat> read_thread_stat(pid_t pid, pid_t thread, const std::string& root = proc_root);
+/// The entries of a directory whose names are numbers.
+[[nodiscard]] Result<std::vector<pid_t>> list_numbered(const std::string& path);
 [[nodiscard]] Result<std::vector<pid_t>> list_processes(const std::string& root = proc_root);
 [[nodiscard]] Result<std::vector<pid_t>> list_threads(pid_t pid, const std::string& root = proc_root);
 /// The processes that one thread has forked and not yet waited for. Needs CONFIG_PROC_CHILDREN.

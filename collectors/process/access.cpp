@@ -1,0 +1,34 @@
+#include "process/access.hpp"
+
+#include <unistd.h>
+
+#include "kernel/files.hpp"
+#include "perf/event.hpp"
+
+namespace cachelens {
+namespace {
+
+Result<> open_dummy_event(pid_t pid, bool with_kernel) {
+  perf_event_attr attr{
+      .type = PERF_TYPE_SOFTWARE, .size = sizeof(perf_event_attr), .config = PERF_COUNT_SW_DUMMY};
+  attr.disabled = 1;
+  attr.exclude_hv = 1;
+  attr.exclude_kernel = !with_kernel;
+  return PerfEvent::open(attr, {.thread = pid}).map([](const PerfEvent&) {});
+}
+
+Result<> open_process_file(pid_t pid, std::string_view file, int flags) {
+  return open_file(process_path(pid != 0 ? pid : ::getpid(), file), flags).map([](const Descriptor&) {});
+}
+
+}  // namespace
+
+Result<> try_access(Privileged attempt, pid_t pid) {
+  const Result<> tried = attempt == Privileged::memory ? open_process_file(pid, "mem", O_RDONLY)
+                         : attempt == Privileged::files
+                             ? open_process_file(pid, "maps", O_RDONLY)
+                             : open_dummy_event(pid, attempt == Privileged::kernel_events);
+  return tried.map_error([&](const Error& error) { return explain_denial(error, attempt, pid); });
+}
+
+}  // namespace cachelens

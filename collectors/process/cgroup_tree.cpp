@@ -1,0 +1,99 @@
+#include "process/cgroup_tree.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+
+#include "kernel/files.hpp"
+
+namespace cachelens {
+namespace {
+
+constexpr std::size_t max_cgroups = 20'000;
+
+/// Calls `enter` with `top` and its descendants, going below those for which it gives true. Says whether
+/// that came to an end within the limit.
+bool walk(const std::string& top, const std::function<bool(const std::string&)>& enter) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> directories{top};
+  for (std::size_t next = 0; next < directories.size() && next < max_cgroups; ++next) {
+    const std::string directory = std::move(directories[next]);
+    struct stat status {};
+    if (!enter(directory) || ::stat(directory.c_str(), &status) != 0 || status.st_nlink <= 2) continue;
+    std::error_code error;
+    for (fs::directory_iterator entry{directory, error}; entry != fs::end(entry); entry.increment(error)) {
+      if (entry->is_directory(error)) directories.push_back(entry->path());
+    }
+  }
+  return directories.size() <= max_cgroups;
+}
+
+/// Adds the processes in a cgroup and its descendants, and says whether the list is whole.
+bool list_subtree(const std::string& top, std::vector<pid_t>& pids) {
+  bool readable = true;
+  const bool whole = walk(top, [&](const std::string& directory) {
+    const auto text = read_file(directory + "/cgroup.procs", AT_FDCWD, 32 << 20);
+    // A threaded cgroup has no list: its processes are in that of the cgroup above.
+    if (!text) readable = readable && (text.error().code == EOPNOTSUPP || has_vanished(text.error()));
+    for (const pid_t pid : parse_pids(text.value_or(""))) pids.push_back(pid);
+    return text.has_value();
+  });
+  return whole && readable;
+}
+
+std::vector<pid_t> difference(const std::vector<pid_t>& a, const std::vector<pid_t>& b) {
+  std::vector<pid_t> rest;
+  std::set_difference(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(rest));
+  return rest;
+}
+
+bool is_leaving(const Result<TaskStat>& stat) {
+  return stat ? stat->is_exiting() : has_vanished(stat.error());
+}
+
+}  // namespace
+
+CgroupTree::CgroupTree() : mount_{find_cgroup_mount(read_mountinfo(proc_root))} {}
+
+std::vector<pid_t> CgroupTree::processes_in(const std::function<bool(const std::string&)>& wanted) const {
+  std::vector<pid_t> pids;
+  if (!mount_) return pids;
+  const std::string above = mount_->root == "/" ? "" : mount_->root;
+  walk(mount_->point, [&](const std::string& directory) {
+    const std::string path = above + directory.substr(mount_->point.size());
+    if (!wanted(path.empty() ? "/" : path)) return true;
+    list_subtree(directory, pids);
+    return false;
+  });
+  return pids;
+}
+
+std::optional<std::string> CgroupTree::held_by(const std::string& path,
+                                               std::span<Process* const> members) const {
+  auto directory = mount_ && path.size() > 1 ? mount_->directory_of(path) : std::nullopt;
+  std::vector<pid_t> inside;
+  if (!directory || !list_subtree(*directory, inside) || inside.empty()) return std::nullopt;
+  std::vector<pid_t> ours;
+  for (const Process* member : members) ours.push_back(member->stat.pid);
+  std::sort(inside.begin(), inside.end());
+  std::sort(ours.begin(), ours.end());
+
+  // The two lists were made a moment apart.
+  for (const pid_t absent : difference(ours, inside)) {
+    if (!is_leaving(read_process_stat(absent))) return std::nullopt;
+  }
+  for (const pid_t other : difference(inside, ours)) {
+    if (other == 0) return std::nullopt;  // in another PID namespace
+    const auto stat = read_process_stat(other);
+    if (is_leaving(stat)) continue;
+    const bool just_forked = stat && stat->start_ticks >= members.back()->stat.start_ticks &&
+                             age_of(*stat) < Seconds{0.1} &&
+                             std::binary_search(inside.begin(), inside.end(), stat->parent);
+    if (!just_forked) return std::nullopt;
+  }
+  return directory;
+}
+
+}  // namespace cachelens

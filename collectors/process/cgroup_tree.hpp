@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "process/cgroups.hpp"
+#include "process/process.hpp"
+
+namespace cachelens {
+
+/// The v2 hierarchy. On a host without one it holds nothing.
+class CgroupTree {
+ public:
+  CgroupTree();
+
+  /// The processes in the cgroups whose paths `wanted` accepts, and below them.
+  [[nodiscard]] std::vector<pid_t> processes_in(const std::function<bool(const std::string&)>& wanted) const;
+
+  /// The directory of the cgroup `path`, if it and its descendants hold all of `members` and otherwise only
+  /// what they have just forked.
+  [[nodiscard]] std::optional<std::string> held_by(const std::string& path,
+                                                   std::span<Process* const> members) const;
+
+ private:
+  std::optional<CgroupMount> mount_;
+};
+
+}  // namespace cachelens

@@ -1,0 +1,208 @@
+#include "process/process_table.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <unordered_set>
+
+#include "kernel/files.hpp"
+#include "kernel/system_calls.hpp"
+
+namespace cachelens {
+namespace {
+
+/// A child that had no target and lived no longer than this counts as its parent's work.
+constexpr Seconds brief_life{2};
+
+void bequeath(const Process& child, Process& parent) {
+  if (child.target == 0 && parent.target != 0) {
+    if (age_of(child.stat) > brief_life) parent.ledger.disregard_next_reaping();
+    if (!child.ever_assigned) return parent.ledger.inherit_debts(child.ledger);
+  }
+  parent.ledger.deduct(child.ledger);
+}
+
+}  // namespace
+
+struct ProcessTable::Round {
+  bool sweeping = false;
+  std::vector<Process*> read;
+  std::vector<Process*> gone;
+  Changes changes;
+};
+
+Result<ProcessTable> ProcessTable::open() {
+  std::error_code error;
+  if (std::filesystem::read_symlink(proc_root + "/self", error) != std::to_string(::getpid())) {
+    return fail("/proc is missing or belongs to another PID namespace; in a container, share the host's");
+  }
+  // systemd's ProcSubset=pid hides this file. Births are then found by listing.
+  auto loadavg = open_file(proc_root + "/loadavg");
+  return ProcessTable{loadavg ? std::move(*loadavg) : Descriptor{}};
+}
+
+ProcessTable::Changes ProcessTable::update(Sweep sweep) {
+  ++updates_;
+  Round round{.sweeping = sweep != Sweep::none};
+  // Parents are read before their children, so a child that a parent's account includes is found gone.
+  if (sweep == Sweep::clocks) {
+    for (Process* process : all()) refresh(*process, round);
+  } else {
+    for (Process* process : assigned_) refresh(*process, round);
+  }
+  check_children_of_reapers(round);
+  const std::vector<pid_t> pids = new_pids(sweep, round);
+  bury(round);
+  for (const pid_t pid : pids) admit(pid, round);
+
+  put_in_order(round.read);
+  put_in_order(round.changes.altered);
+  for (Process* process : round.read) {
+    process->gained = process->ledger.settle();
+    if (updates_ == 1) process->gained = {};
+    if (process->gained != Account{}) round.changes.ran.push_back(process);
+  }
+  return std::move(round.changes);
+}
+
+void ProcessTable::refresh(Process& process, Round& round, bool even_if_still) {
+  const pid_t pid = process.stat.pid;
+  process.gained = {};
+  process.read_in = updates_;
+  const auto clock = process_cpu_clock(pid);
+  if (!clock) return round.gone.push_back(&process);
+  if (*clock == process.clock && !even_if_still) return;
+  // The clock may be that of a stranger with the same pid; `stat`, read after it, tells.
+  auto stat = read_process_stat(pid);
+  if (!stat && !has_vanished(stat.error())) return;
+  if (!stat || stat->start_ticks != process.stat.start_ticks || stat->state == 'X') {
+    return round.gone.push_back(&process);
+  }
+  if (round.sweeping || stat->name != process.stat.name || stat->stack_start != process.stat.stack_start) {
+    round.changes.altered.push_back(&process);
+  }
+  process.stat = std::move(*stat);
+  process.clock = *clock;
+  process.ledger.record(process.stat, *clock);
+  round.read.push_back(&process);
+}
+
+void ProcessTable::check_children_of_reapers(Round& round) {
+  std::unordered_set<pid_t> reapers;
+  for (const Process* process : round.read) {
+    if (process->target != 0 && process->ledger.has_reaped()) reapers.insert(process->stat.pid);
+  }
+  if (reapers.empty()) return;
+  for (auto& [pid, child] : processes_) {
+    if (!reapers.contains(child.stat.parent)) continue;
+    // A zombie's clock answers for a moment after its parent has waited for it.
+    if (child.read_in != updates_ || child.stat.has_ended()) refresh(child, round, child.stat.has_ended());
+  }
+}
+
+std::vector<pid_t> ProcessTable::new_pids(Sweep sweep, Round& round) {
+  std::array<char, 128> text{};
+  const ssize_t bytes = system_calls().pread(loadavg_.get(), text.data(), text.size(), 0);
+  const pid_t newest =
+      parse_last_pid({text.data(), bytes > 0 ? static_cast<std::size_t>(bytes) : 0}).value_or(0);
+  const pid_t before = std::exchange(last_pid_, newest);
+  const auto is_new = [&](pid_t pid) {
+    return newest >= before ? pid > before && pid <= newest : pid > before || pid <= newest;
+  };
+  round.changes.births = newest != before || newest == 0;
+
+  std::vector<pid_t> pids = std::exchange(late_, {});
+  std::erase_if(pids, [&](pid_t pid) { return processes_.contains(pid); });
+  const bool few = newest != 0 && newest >= before && newest - before <= std::ssize(processes_);
+  if (few && sweep == Sweep::none) {
+    for (pid_t pid = before + 1; pid <= newest; ++pid) pids.push_back(pid);
+  } else if (auto listed = list_processes()) {
+    std::sort(listed->begin(), listed->end());
+    for (const pid_t pid : *listed) {
+      if (is_new(pid) || !processes_.contains(pid)) pids.push_back(pid);
+    }
+    for (auto& [pid, process] : processes_) {
+      if (!std::binary_search(listed->begin(), listed->end(), pid)) round.gone.push_back(&process);
+    }
+    std::stable_partition(pids.begin(), pids.end(), [&](pid_t pid) { return pid > newest; });  // ids wrap
+  }
+  // A fork takes its pid a moment before the process can be seen.
+  for (pid_t pid = std::max(before, newest - 4) + 1; pid <= newest; ++pid) late_.push_back(pid);
+  for (const pid_t pid : pids) {
+    if (Process* holder = find(pid); holder != nullptr && holder->read_in != updates_)
+      refresh(*holder, round, true);
+  }
+  return pids;
+}
+
+void ProcessTable::bury(Round& round) {
+  if (round.gone.empty()) return;
+  put_in_order(round.gone);
+  std::unordered_set<pid_t> pids;
+  for (auto child = round.gone.rbegin(); child != round.gone.rend(); ++child) {
+    if (Process* parent = parent_of(**child)) bequeath(**child, *parent);
+    pids.insert((*child)->stat.pid);
+  }
+  const auto has_gone = [&](const Process* process) { return pids.contains(process->stat.pid); };
+  std::erase_if(round.read, has_gone);
+  std::erase_if(round.changes.altered, has_gone);
+  for (Process* process : round.gone) assigned_.erase(process);
+  for (const pid_t pid : pids) processes_.erase(pid);
+  for (Process* orphan : assigned_) {
+    if (!pids.contains(orphan->stat.parent)) continue;
+    if (const auto stat = read_process_stat(orphan->stat.pid)) orphan->stat.parent = stat->parent;
+  }
+}
+
+void ProcessTable::admit(pid_t pid, Round& round) {
+  if (processes_.contains(pid)) return;
+  const auto clock = process_cpu_clock(pid);  // a thread's id has none
+  if (!clock) return;
+  auto stat = read_process_stat(pid);
+  if (!stat || stat->state == 'X') return;
+  Process& process = processes_[pid];
+  process = {.stat = std::move(*stat), .clock = *clock, .found_in = updates_, .read_in = updates_};
+  if (process.stat.is_kernel_thread()) return;
+  process.ledger.record(process.stat, *clock);
+  round.read.push_back(&process);
+  round.changes.altered.push_back(&process);
+}
+
+void ProcessTable::assign(Process& process, std::uint64_t target) {
+  if (process.target == 0 && target != 0) {
+    if (process.read_in != updates_) {
+      Round ignored;  // if it has gone, the next update finds that out
+      refresh(process, ignored);
+      std::ignore = process.ledger.settle();
+    }
+    if (!is_newborn(process)) process.gained = {};
+    process.ever_assigned = true;
+    assigned_.insert(&process);
+  }
+  if (target == 0) assigned_.erase(&process);
+  process.target = target;
+}
+
+Process* ProcessTable::find(pid_t pid) {
+  const auto found = processes_.find(pid);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+Process* ProcessTable::parent_of(const Process& process) {
+  Process* parent = find(process.stat.parent);
+  return parent != nullptr && parent->stat.start_ticks <= process.stat.start_ticks ? parent : nullptr;
+}
+
+std::vector<Process*> ProcessTable::all() {
+  std::vector<Process*> processes;
+  processes.reserve(processes_.size());
+  for (auto& [pid, process] : processes_) {
+    if (!process.stat.is_kernel_thread()) processes.push_back(&process);
+  }
+  put_in_order(processes);
+  return processes;
+}
+
+}  // namespace cachelens

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "kernel/descriptor.hpp"
+#include "process/process.hpp"
+
+namespace cachelens {
+
+/// Every process of the host, kept up to date for as little as can be. An update reads the CPU clocks of
+/// the processes that belong to a target, the `stat` of those that have run, and the pids that are new.
+/// Pointers into the table are good until the next update.
+class ProcessTable {
+ public:
+  enum class Sweep : std::uint8_t {
+    none,
+    listing,  ///< also list /proc, for births and deaths that were missed
+    clocks,   ///< also read the clock of every other process
+  };
+
+  /// Both lists are oldest first, and hold no kernel thread.
+  struct Changes {
+    std::vector<Process*> ran;      ///< those with something in `gained`
+    std::vector<Process*> altered;  ///< new, or renamed, or exec'd; in a sweep, all that have run
+    bool births = false;            ///< whether any pid was handed out, even one that has gone again
+  };
+
+  /// Fails unless /proc is that of the caller's PID namespace.
+  [[nodiscard]] static Result<ProcessTable> open();
+
+  /// The first update finds every process, and gains nothing.
+  [[nodiscard]] Changes update(Sweep sweep);
+  /// Moves a process to a target, or with 0 to none. What it used before it had one is not gained.
+  void assign(Process& process, std::uint64_t target);
+
+  [[nodiscard]] Process* find(pid_t pid);
+  [[nodiscard]] Process* parent_of(const Process& process);
+  /// Oldest first, without kernel threads.
+  [[nodiscard]] std::vector<Process*> all();
+  [[nodiscard]] const std::set<Process*, OldestFirst>& assigned() const { return assigned_; }
+  [[nodiscard]] bool is_newborn(const Process& process) const {
+    return process.found_in == updates_ && updates_ > 1;
+  }
+
+ private:
+  struct Round;
+  explicit ProcessTable(Descriptor loadavg) : loadavg_{std::move(loadavg)} {}
+
+  void refresh(Process& process, Round& round, bool even_if_still = false);
+  void check_children_of_reapers(Round& round);
+  [[nodiscard]] std::vector<pid_t> new_pids(Sweep sweep, Round& round);
+  void bury(Round& round);
+  void admit(pid_t pid, Round& round);
+
+  Descriptor loadavg_;
+  std::unordered_map<pid_t, Process> processes_;
+  std::set<Process*, OldestFirst> assigned_;
+  std::vector<pid_t> late_;  ///< handed out, but not to be seen at the last update
+  pid_t last_pid_ = 0;
+  std::uint64_t updates_ = 0;
+};
+
+}  // namespace cachelens

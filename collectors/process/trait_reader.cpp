@@ -1,0 +1,147 @@
+#include "process/trait_reader.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <utility>
+
+#include "kernel/files.hpp"
+#include "kernel/system_calls.hpp"
+#include "kernel/text.hpp"
+#include "process/cgroups.hpp"
+
+namespace cachelens {
+namespace {
+
+constexpr std::string_view argument_end{"\0", 1};
+
+std::string read_executable(pid_t pid) {
+  constexpr std::string_view replaced = " (deleted)";
+  std::array<char, PATH_MAX> buffer;
+  const ssize_t bytes = ::readlink(process_path(pid, "exe").c_str(), buffer.data(), buffer.size());
+  std::string_view path{buffer.data(), bytes > 0 ? static_cast<std::size_t>(bytes) : 0};
+  if (path.ends_with(replaced)) path.remove_suffix(replaced.size());
+  return std::string{path};
+}
+
+std::optional<uid_t> read_effective_user(pid_t pid) {
+  const std::string status = read_file(process_path(pid, "status")).value_or("");
+  std::string_view ids = status_field(status, "Uid").value_or("");
+  take_word(ids);
+  return take_number<uid_t>(ids);
+}
+
+/// Takes the process's mmap lock.
+std::string read_command_line(pid_t pid) {
+  std::string text;
+  const auto file = open_file(process_path(pid, "cmdline"));
+  std::array<char, 16 << 10> buffer;
+  while (file && text.size() < max_command_line_bytes) {
+    const ssize_t bytes = system_calls().read(file->get(), buffer.data(), buffer.size());
+    if (bytes <= 0) break;
+    text.append(buffer.data(), bytes);
+  }
+  text.resize(std::min(text.find_last_not_of('\0') + 1, max_command_line_bytes));
+  return text;
+}
+
+/// Sets `executable` and `program`, and says whether the command line may give a better name.
+bool read_program(Process& process, const Process* parent) {
+  Traits& traits = process.traits;
+  const TaskStat& stat = process.stat;
+  std::string executable = read_executable(stat.pid);
+  if (executable.empty()) {
+    // A process that is ending has no executable any more, and keeps the name that it had.
+    if (traits.executable.empty()) traits.program = stat.name;
+    return stat.name.size() == max_process_name;
+  }
+  const auto runs_the_same = [&](const Traits& other) {
+    return other.executable == executable && other.stack_start == stat.stack_start;
+  };
+  if (runs_the_same(traits)) return false;
+  const bool only_forked = parent != nullptr && runs_the_same(parent->traits);
+  traits.program = only_forked ? parent->traits.program : file_name(executable);
+  traits.long_name.clear();
+  traits.stack_start = stat.stack_start;
+  traits.executable = std::move(executable);
+  return traits.program.substr(0, max_process_name) != stat.name;
+}
+
+}  // namespace
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool was_started_as(std::string_view name, std::string_view command_line) {
+  std::string_view first = take_word(command_line, argument_end);
+  return !name.empty() && (file_name(first) == name || file_name(take_word(first)) == name);
+}
+
+std::string_view uncut_name(std::string_view name, std::string_view command_line) {
+  if (name.size() != max_process_name) return {};
+  for (int argument = 0; argument < 3; ++argument) {  // an interpreter, its option, and the script
+    const std::string_view candidate = file_name(take_word(command_line, argument_end));
+    if (candidate.starts_with(name) && candidate.size() <= NAME_MAX) return candidate;
+  }
+  return {};
+}
+
+void read_cgroup_traits(Process& process) {
+  const auto text = read_file(process_path(process.stat.pid, "cgroup"));
+  if (!text) return;
+  process.traits.cgroup = cgroup_path(*text).value_or("");
+  process.traits.placement = placement(*text);
+}
+
+void TraitReader::want(Wanted wanted) { wanted_ = std::make_shared<const Wanted>(std::move(wanted)); }
+
+std::vector<Process*> TraitReader::read(std::span<Process* const> processes, ProcessTable& table,
+                                        std::chrono::milliseconds patience) {
+  for (Process* process : processes) {
+    const bool unsure_of_name = read_program(*process, table.parent_of(*process));
+    if (wanted_->user) process->traits.user = read_effective_user(process->stat.pid);
+    if (wanted_->cgroup) read_cgroup_traits(*process);
+    if (unsure_of_name || wanted_->patterns) ask_for_command_line(*process, unsure_of_name);
+  }
+  background_.collect(patience);
+
+  std::vector<Process*> answered;
+  for (Answer& answer : std::exchange(*answers_, {})) {
+    Process* process = table.find(answer.pid);
+    if (process == nullptr || process->stat.start_ticks != answer.start_ticks) continue;
+    Traits& traits = process->traits;
+    if (traits.executable != answer.executable) continue;
+    if (!answer.alias.empty()) traits.program = std::move(answer.alias);
+    traits.long_name = std::move(answer.long_name);
+    traits.patterns = std::move(answer.patterns);
+    answered.push_back(process);
+  }
+  // Forks that were read together with their parent took its name before the answer came.
+  for (Process* process : processes) {
+    const Process* parent = table.parent_of(*process);
+    if (parent == nullptr || parent->traits.executable.empty()) continue;
+    if (parent->traits.executable == process->traits.executable &&
+        parent->traits.stack_start == process->traits.stack_start &&
+        parent->stat.name == process->stat.name) {
+      process->traits.program = parent->traits.program;
+    }
+  }
+  return answered;
+}
+
+void TraitReader::ask_for_command_line(const Process& process, bool for_alias) {
+  const Answer blank{process.stat.pid, process.stat.start_ticks, process.traits.executable};
+  background_.submit(blank.pid, [blank, for_alias, name = process.stat.name, wanted = wanted_,
+                                 answers = answers_] {
+    std::string line = read_command_line(blank.pid);
+    Answer answer = blank;
+    if (for_alias && was_started_as(name, line)) answer.alias = name;
+    answer.long_name = uncut_name(name, line);
+    std::replace(line.begin(), line.end(), '\0', ' ');
+    if (wanted->patterns && !line.empty()) answer.patterns = wanted->patterns(line);
+    return BackgroundReads::Completion{[answers, answer = std::move(answer)] { answers->push_back(answer); }};
+  });
+}
+
+}  // namespace cachelens

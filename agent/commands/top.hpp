@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cachelens/source_choice.hpp"
+#include "config/settings.hpp"
+
+namespace cachelens {
+
+struct TopOptions {
+  SettingFlags settings;
+  SourceChoice source = SourceChoice::automatic;
+};
+
+/// Shows the live table until the user quits.
+[[nodiscard]] Result<int> run_top(const TopOptions& options);
+
+}  // namespace cachelens

@@ -1,0 +1,129 @@
+#include "doctor/checks.hpp"
+
+#include <fmt/format.h>
+#include <linux/capability.h>
+
+#include "cachelens/units.hpp"
+
+namespace cachelens {
+namespace {
+
+using Status = Check::Status;
+
+constexpr const char* as_root = "sudo cachelens ...";
+
+std::string event_fix(const AccessFacts& access, int level) {
+  if (access.perf_paranoid > level && !access.has(CAP_SYS_ADMIN)) {
+    return fmt::format("sudo sysctl kernel.perf_event_paranoid={}", level);
+  }
+  return access.seccomp_filter ? "docker run --cap-add PERFMON ..."
+                               : "sudo dmesg | grep -iE 'denied|lockdown'";
+}
+
+Check check_accounts(const Findings& found) {
+  constexpr const char* name = "process_accounts";
+  if (found.processes) return {name, Status::no, found.processes->message, "docker run --pid=host ..."};
+  if (found.sees_all_processes) return {name, Status::yes, "CPU time and page faults of every process"};
+  return {name, Status::partly, "a PID namespace, or the hidepid option of /proc, hides other processes",
+          found.access.uid == 0 ? "docker run --pid=host ..." : as_root};
+}
+
+Check check_hardware(const Findings& found) {
+  constexpr const char* name = "hardware_counters";
+  if (!found.hardware)
+    return {name, Status::yes, "cycles, instructions and cache events; `cachelens events` lists them"};
+  return {name, Status::no, found.hardware->message,
+          found.hardware->reason == "denied" ? event_fix(found.access, 2)
+                                             : "use bare metal or a VM with a PMU (QEMU: -cpu host,pmu=on)"};
+}
+
+Check check_replay(const Findings& found) {
+  constexpr const char* name = "replay";
+  if (found.replay) {
+    return {name, Status::no, found.replay->message,
+            is_denial(*found.replay) ? event_fix(found.access, 2) : ""};
+  }
+  if (const auto obstacle = find_obstacle(Privileged::memory, found.access)) {
+    if (found.access.yama_scope >= 3) {
+      return {name, Status::no, *obstacle, "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d, and reboot"};
+    }
+    return {name, found.access.yama_scope == 1 ? Status::partly : Status::no, *obstacle, as_root};
+  }
+  return {name, Status::yes, "miss ratios, working sets, access patterns and SIMD use, by function"};
+}
+
+Check check_watchpoints(const Findings& found) {
+  constexpr const char* name = "watchpoints";
+  if (!found.watchpoints) return {name, Status::yes, "debug registers, which replay uses for its L2 figures"};
+  return {name, Status::no, "replay withholds most L2 figures: " + found.watchpoints->message,
+          is_denial(*found.watchpoints) ? event_fix(found.access, 2) : ""};
+}
+
+Check check_other_users(const Findings& found) {
+  constexpr const char* name = "other_users";
+  const AccessFacts& access = found.access;
+  const bool admin = access.has(CAP_SYS_ADMIN);
+  std::vector<std::string_view> missing;
+  if (!access.has(CAP_PERFMON) && !admin) missing.emplace_back("CAP_PERFMON");
+  if (!access.has(CAP_SYS_PTRACE)) missing.emplace_back("CAP_SYS_PTRACE");
+  if (!access.has(CAP_DAC_READ_SEARCH) && !access.has(CAP_DAC_OVERRIDE))
+    missing.emplace_back("CAP_DAC_READ_SEARCH");
+  if (!access.has(CAP_CHECKPOINT_RESTORE) && !admin) missing.emplace_back("CAP_CHECKPOINT_RESTORE");
+  if (missing.empty()) return {name, Status::yes, "the processes of every user, in containers too"};
+  return {name, missing.size() == 4 ? Status::no : Status::partly,
+          fmt::format("to measure other users' processes in full takes {}", fmt::join(missing, ", ")),
+          access.uid != 0 ? as_root
+                          : fmt::format("docker run --cap-add {} ...", fmt::join(missing, " --cap-add "))};
+}
+
+Check check_kernel_events(const Findings& found) {
+  constexpr const char* name = "kernel_events";
+  if (!found.kernel_events) return {name, Status::yes, "context switches, and events inside system calls"};
+  return {name, Status::no, found.kernel_events->message, event_fix(found.access, 1)};
+}
+
+Check check_cgroups(const Findings& found) {
+  constexpr const char* name = "cgroup_events";
+  if (!found.has_cgroup_v2) {
+    return {name, Status::no, "no cgroup v2 hierarchy is mounted, so events are counted thread by thread",
+            "sudo mkdir -p /run/cgroup2 && sudo mount -t cgroup2 none /run/cgroup2"};
+  }
+  if (find_obstacle(Privileged::kernel_events, found.access) || found.kernel_events) {
+    return {name, Status::no,
+            "without CAP_PERFMON, events are counted thread by thread, which costs targets more", as_root};
+  }
+  return {name, Status::yes, "services and containers are counted by cgroup, which costs them least"};
+}
+
+Check check_descriptors(const Findings& found) {
+  constexpr std::uint64_t ample = 16384;
+  const std::string detail =
+      fmt::format("{} may be open; counting takes one for each thread and event", found.descriptor_limit);
+  if (found.descriptor_limit >= ample) return {"descriptors", Status::yes, detail};
+  return {"descriptors", Status::partly, detail, "sudo prlimit --nofile=65536 --pid $$"};
+}
+
+Check check_locked_memory(const Findings& found) {
+  constexpr const char* name = "locked_memory";
+  constexpr std::uint64_t ample = 1 << 20;
+  if (found.access.has(CAP_IPC_LOCK) || found.locked_memory_limit >= ample) {
+    return {name, Status::yes, "enough for the rings that samples arrive in"};
+  }
+  return {name, Status::partly,
+          "a limit of " + format_bytes(static_cast<double>(found.locked_memory_limit)) +
+              " leaves room for few sample rings",
+          "sudo prlimit --memlock=8388608 --pid $$"};
+}
+
+}  // namespace
+
+std::vector<Check> diagnose(const Findings& findings) {
+  std::vector<Check> checks;
+  for (const auto check : {check_accounts, check_hardware, check_replay, check_watchpoints, check_other_users,
+                           check_kernel_events, check_cgroups, check_descriptors, check_locked_memory}) {
+    checks.push_back(check(findings));
+  }
+  return checks;
+}
+
+}  // namespace cachelens

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cachelens/snapshot.hpp"
+#include "process/denial.hpp"
+
+namespace cachelens {
+
+/// What was found by trying each facility on the agent itself. An empty error means that it worked.
+struct Findings {
+  Host host;
+  AccessFacts access;
+  std::optional<Error> processes;
+  std::optional<Error> kernel_events;
+  std::optional<Error> replay;
+  std::optional<Error> watchpoints;
+  std::optional<Outage> hardware;
+  bool sees_all_processes = true;
+  bool has_cgroup_v2 = true;
+  std::uint64_t descriptor_limit = 0;
+  std::uint64_t locked_memory_limit = 0;
+};
+
+struct Check {
+  enum class Status : std::uint8_t { yes, partly, no };
+
+  std::string name;
+  Status status = Status::yes;
+  std::string detail;
+  std::string fix;  ///< a command where one will do; empty when nothing is to be done
+};
+template <>
+inline constexpr auto enum_names<Check::Status> = std::array{"yes", "partly", "no"};
+
+/// Touches no other process.
+[[nodiscard]] Result<Findings> examine_host();
+
+[[nodiscard]] std::vector<Check> diagnose(const Findings& findings);
+
+}  // namespace cachelens

@@ -1,0 +1,64 @@
+#include <linux/hw_breakpoint.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "counters/counter_host.hpp"
+#include "doctor/checks.hpp"
+#include "host/host.hpp"
+#include "perf/event.hpp"
+#include "process/access.hpp"
+#include "process/cgroups.hpp"
+#include "process/process_table.hpp"
+#include "replay/replayer.hpp"
+
+namespace cachelens {
+namespace {
+
+template <typename T>
+std::optional<Error> error_of(const Result<T>& result) {
+  return result ? std::nullopt : std::optional{result.error()};
+}
+
+Result<PerfEvent> open_watchpoint() {
+  static std::uint64_t word = 0;
+  perf_event_attr attr{.type = PERF_TYPE_BREAKPOINT, .size = sizeof(perf_event_attr)};
+  attr.bp_type = HW_BREAKPOINT_RW;
+  attr.bp_addr = reinterpret_cast<std::uintptr_t>(&word);
+  attr.bp_len = HW_BREAKPOINT_LEN_8;
+  attr.exclude_kernel = attr.exclude_hv = 1;
+  return PerfEvent::open(attr, {});
+}
+
+bool sees_all_processes() {
+  constexpr ino_t first_pid_namespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
+  struct stat own {};
+  return ::stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == first_pid_namespace && read_process_stat(1);
+}
+
+std::uint64_t limit_of(decltype(RLIMIT_NOFILE) resource) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  return limit.rlim_cur;
+}
+
+}  // namespace
+
+Result<Findings> examine_host() {
+  const auto host = detect_host();
+  if (!host) return fail(host.error());
+  const auto counters = CounterHost::create({});
+  if (!counters) return fail(counters.error());
+  return Findings{.host = *host,
+                  .access = read_access_facts(),
+                  .processes = error_of(ProcessTable::open()),
+                  .kernel_events = error_of(try_access(Privileged::kernel_events, 0)),
+                  .replay = error_of(Replayer::start({.caches = host->caches})),
+                  .watchpoints = error_of(open_watchpoint()),
+                  .hardware = (*counters)->outage(),
+                  .sees_all_processes = sees_all_processes(),
+                  .has_cgroup_v2 = find_cgroup_mount(read_mountinfo(proc_root)).has_value(),
+                  .descriptor_limit = limit_of(RLIMIT_NOFILE),
+                  .locked_memory_limit = limit_of(RLIMIT_MEMLOCK)};
+}
+
+}  // namespace cachelens

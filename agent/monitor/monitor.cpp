@@ -1,0 +1,165 @@
+#include "monitor/monitor.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cachelens/units.hpp"
+#include "host/host.hpp"
+#include "process/own_process.hpp"
+#include "usage_error.hpp"
+
+namespace cachelens {
+namespace {
+
+Result<Host> simulated_host(const std::string& cache) {
+  auto host = detect_host();
+  if (!host || cache.empty()) return host;
+  const auto caches = parse_caches(cache, host->caches);
+  if (!caches) return fail_usage("cache: " + caches.error().message);
+  host->caches = *caches;
+  return host;
+}
+
+}  // namespace
+
+Result<Monitor> Monitor::start(const Settings& settings, Span span) {
+  auto host = simulated_host(settings.cache);
+  if (!host) return fail(host.error());
+  auto roster = Roster::open(settings.roster);
+  if (!roster) return fail(roster.error());
+  Monitor monitor{std::move(*roster), std::move(*host), settings.cache, span};
+  if (auto started = monitor.sources_.configure(settings, monitor.host_); !started)
+    return fail(started.error());
+  for (const Selector& selector : settings.roster.selectors) {
+    if (!selector.pid) continue;
+    if (auto allowed = monitor.sources_.check_access(*selector.pid); !allowed) return fail(allowed.error());
+  }
+  monitor.started_ = Clock::now();
+  monitor.tick();
+  return monitor;
+}
+
+Result<> Monitor::reconfigure(const Settings& settings) {
+  if (settings.cache != cache_)
+    return fail("cache: a change takes a restart, since it would mix two kinds of figure");
+  const auto counters = sources_.counters();
+  // The settings' events have been checked, so the sources can't refuse them.
+  return roster_.reconfigure(settings.roster)
+      .and_then([&] { return sources_.configure(settings, host_); })
+      .map([&] {
+        if (sources_.counters() == counters) return;
+        for (auto& [id, watch] : watches_) watch.counters = TargetCounters{sources_.counters()};
+      });
+}
+
+void Monitor::observe(bool last) {
+  const auto begun = Clock::now();
+  now_ = begun - started_;
+  const Roster::Update update = roster_.update(now_);
+  std::erase_if(watches_, [&](const auto& entry) { return !roster_.targets().contains(entry.first); });
+  Replayer* const replayer = sources_.replayer();
+  if (replayer != nullptr && last) lines_ = replayer->stop();
+  if (replayer != nullptr && !last) direct_replay();
+
+  for (const auto& [id, target] : roster_.targets()) {
+    if (!watches_.contains(id))
+      watches_.emplace(id, Watch{{host_, span_}, TargetCounters{sources_.counters()}});
+    Watch& watch = watches_.at(id);
+    Observation observation{.now = now_,
+                            .processes = static_cast<std::uint32_t>(target.members.size()),
+                            .used = watch.splitter.split(target.gained)};
+    observation.counter_hindrance = sources_.hindrance(Collector::hardware);
+    observation.replay_hindrance = sources_.hindrance(Collector::replay);
+    for (const Process* member : target.members) observation.threads += member->stat.threads;
+    if (sources_.counters()->counts_anything()) count(target, watch, update, last, observation);
+    if (replayer != nullptr) {
+      ReplayYield yield = replayer->take(id);
+      observation.tallies = std::move(yield.tallies);
+      if (yield.obstacle) observation.replay_hindrance = hindrance_of(*yield.obstacle);
+    }
+    complain(target, watch, observation);
+    watch.history.add(std::move(observation));
+  }
+  if (update.swept || last) own_process_ = read_own_process();
+  tick_duration_ = Clock::now() - begun;
+}
+
+void Monitor::direct_replay() {
+  std::vector<ReplayTarget> followed;
+  followed.reserve(roster_.targets().size());
+  for (const auto& [id, target] : roster_.targets()) {
+    followed.push_back({.id = id});
+    for (const Process* member : target.members) {
+      followed.back().processes.push_back({member->stat.pid, member->stat.start_ticks, member->gained.cpu});
+    }
+  }
+  sources_.replayer()->follow(std::move(followed));
+}
+
+void Monitor::count(const Target& target, Watch& watch, Roster::Update update, bool last,
+                    Observation& observation) {
+  const bool fresh = !watch.counting;
+  const bool stirred = target.gained.cpu.count() > 0 || update.births;
+  if (update.swept || fresh || (watch.cgroup && stirred)) watch.cgroup = roster_.own_cgroup(target);
+  watch.counting = !target.members.empty();
+
+  std::vector<CountedProcess> processes;
+  processes.reserve(target.members.size());
+  for (const Process* member : target.members) {
+    processes.push_back({member->stat.pid, member->stat.parent, member->stat.start_ticks, member->clock});
+  }
+  const bool denied_before = watch.counters.denied();
+  observation.counted = last ? watch.counters.finish(target.gained.cpu)
+                             : watch.counters.read({processes, watch.cgroup.value_or(""), target.gained.cpu});
+  if (!observation.counter_hindrance && (last ? denied_before : watch.counters.denied())) {
+    const auto notes = watch.counters.notes();
+    observation.counter_hindrance = {Hindrance::Kind::denied,
+                                     notes.empty() ? "Counting is denied." : notes.front()};
+  }
+}
+
+/// Logs each of a target's hindrances once. Those of the whole host were logged at start-up.
+void Monitor::complain(const Target& target, Watch& watch, const Observation& observation) {
+  const auto& hindrance = observation.replay_hindrance;
+  if (!hindrance || sources_.outage(Collector::replay) || watch.complaint == hindrance->kind) return;
+  watch.complaint = hindrance->kind;
+  ++attach_failures_[hindrance->kind == Hindrance::Kind::denied        ? "denied"
+                     : hindrance->kind == Hindrance::Kind::unsupported ? "unsupported"
+                                                                       : "set_aside"];
+  if (span_ == Span::sliding) log(LogLevel::warning, fmt::format("{}: {}", target.label, hindrance->message));
+}
+
+Snapshot Monitor::snapshot(const LineLookup& lines) {
+  Snapshot snapshot{.taken = std::chrono::system_clock::now(),
+                    .duration = now_,
+                    .host = host_,
+                    .health = sources_.health()};
+  snapshot.targets.reserve(watches_.size());
+  for (auto& [id, watch] : watches_) {
+    const Target& target = roster_.targets().at(id);
+    TargetSnapshot& shown = snapshot.targets.emplace_back(watch.history.snapshot(lines));
+    shown.label = target.label;
+    shown.identity = target.identity;
+    for (std::string& note : watch.counters.notes()) {
+      if (std::find(shown.notes.begin(), shown.notes.end(), note) == shown.notes.end())
+        shown.notes.push_back(std::move(note));
+    }
+  }
+  Health& health = snapshot.health;
+  health.version = CACHELENS_VERSION;
+  health.process = own_process_;
+  if (const auto cpu = process_cpu_clock(::getpid()); cpu && health.process) health.process->cpu = *cpu;
+  health.tick_duration = tick_duration_;
+  health.dropped_targets = roster_.dropped_targets();
+  for (const auto& [reason, count] : attach_failures_) health.attach_failures[reason] += count;
+  return snapshot;
+}
+
+Snapshot Monitor::finish() {
+  observe(true);
+  return snapshot(lines_);
+}
+
+}  // namespace cachelens

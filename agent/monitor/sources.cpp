@@ -1,0 +1,119 @@
+#include "monitor/sources.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "os/hardening.hpp"
+#include "process/access.hpp"
+#include "server/server.hpp"
+
+namespace cachelens {
+namespace {
+
+constexpr std::string_view denied = "denied";
+
+struct DescriptorShares {
+  std::size_t replay = 0;
+  std::size_t counters = 0;
+};
+
+/// The server's share comes first, then that of the agent's own reads.
+DescriptorShares share_descriptors(std::size_t limit) {
+  const std::size_t kept = Server::reserved_descriptors + BackgroundReads::max_threads + 16;
+  const std::size_t free = limit - std::min(limit, kept);
+  const std::size_t replay = std::min<std::size_t>(free / 2, 1024);
+  return {replay, free - replay};
+}
+
+void add(CountByReason& sum, const CountByReason& more) {
+  for (const auto& [reason, count] : more) sum[reason] += count;
+}
+
+void add(Health& health, const CounterHost& counters) {
+  add(health.attach_failures, counters.attach_failures());
+  add(health.dropped_events, counters.dropped_events());
+}
+
+void add(Health& health, const ReplayHealth& replay) {
+  for (std::size_t i = 0; i < replay.holds.counts.size(); ++i)
+    health.holds.counts[i] += replay.holds.counts[i];
+  health.holds.sum += replay.holds.sum;
+  health.replay_cost += replay.cost;
+  add(health.lost_samples, replay.lost_samples);
+}
+
+}  // namespace
+
+Result<> Sources::configure(const Settings& settings, const Host& host) {
+  const DescriptorShares shares = share_descriptors(descriptor_limit());
+  if (!counters_ || settings.events != events_) {
+    auto counters = CounterHost::create({.events = settings.events, .max_descriptors = shares.counters});
+    if (!counters) return fail(counters.error());
+    if (counters_) add(retired_, *counters_);
+    counters_ = std::move(*counters);
+    events_ = settings.events;
+    outages_[Collector::hardware] = counters_->outage();
+    for (const std::string& note : counters_->notes()) log(LogLevel::warning, note);
+  }
+  const ReplayOptions replay{
+      .budget = settings.replay_budget, .hold = settings.replay_hold, .caches = host.caches};
+  if (!replay_options_ || replay_options_->budget != replay.budget || replay_options_->hold != replay.hold) {
+    start_replay(replay);
+  }
+  return {};
+}
+
+void Sources::start_replay(const ReplayOptions& options) {
+  if (replayer_) add(retired_, replayer_->health());
+  replayer_.reset();
+  replay_options_ = options;
+  auto& outage = outages_[Collector::replay];
+  outage.reset();
+  if (options.budget == 0) {
+    outage = {"disabled", "Replay is off, because its budget is 0."};
+  } else if (auto started = Replayer::start(options)) {
+    replayer_ = std::move(*started);
+  } else {
+    const Error& error = started.error();
+    outage = {std::string{is_denial(error)        ? denied
+                          : error.code == ENOTSUP ? "unsupported"
+                                                  : "failed"},
+              error.message};
+  }
+}
+
+std::optional<Hindrance> Sources::hindrance(Collector collector) const {
+  const auto& outage = outages_[collector];
+  if (!outage) return std::nullopt;
+  return Hindrance{outage->reason == denied ? Hindrance::Kind::denied : Hindrance::Kind::absent,
+                   outage->message};
+}
+
+Result<> Sources::check_access(pid_t pid) const {
+  const auto& replay_outage = outages_[Collector::replay];
+  const bool replaying = replayer_ || (replay_outage && replay_outage->reason == denied);
+  if (!replaying && !counters_->counts_anything()) return {};
+  Result<> tried;
+  // Memory takes the most privilege, so its remedy is the one to give where replay is all there is.
+  if (!counters_->counts_anything()) tried = try_access(Privileged::memory, pid);
+  if (tried || !is_denial(tried.error())) tried = try_access(Privileged::user_events, pid);
+  return !tried && is_denial(tried.error()) ? tried : Result<>{};
+}
+
+Health Sources::health() const {
+  Health health = retired_;
+  health.outages = outages_;
+  add(health, *counters_);
+  if (replayer_) add(health, replayer_->health());
+  return health;
+}
+
+Hindrance hindrance_of(const Error& obstacle) {
+  using Kind = Hindrance::Kind;
+  return {is_denial(obstacle)        ? Kind::denied
+          : obstacle.code == ENOTSUP ? Kind::unsupported
+                                     : Kind::passing,
+          obstacle.message};
+}
+
+}  // namespace cachelens

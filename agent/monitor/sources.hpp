@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cachelens/observation.hpp"
+#include "config/settings.hpp"
+#include "counters/counter_host.hpp"
+#include "replay/replayer.hpp"
+
+namespace cachelens {
+
+/// The host's two sources of figures, each either working or with the reason why not.
+class Sources {
+ public:
+  /// Starts, or starts again, each source whose settings have changed. On failure nothing changes.
+  [[nodiscard]] Result<> configure(const Settings& settings, const Host& host);
+
+  [[nodiscard]] const std::shared_ptr<CounterHost>& counters() const { return counters_; }
+  /// Null while replay is down.
+  [[nodiscard]] Replayer* replayer() const { return replayer_.get(); }
+  [[nodiscard]] const std::optional<Outage>& outage(Collector collector) const { return outages_[collector]; }
+  /// What a source's outage means for every target.
+  [[nodiscard]] std::optional<Hindrance> hindrance(Collector collector) const;
+  /// Fails, naming the obstacle, if privilege keeps every working source from a process.
+  [[nodiscard]] Result<> check_access(pid_t pid) const;
+  /// The sources' part of the agent's health, with the counts of those that a reload has replaced.
+  [[nodiscard]] Health health() const;
+
+ private:
+  void start_replay(const ReplayOptions& options);
+
+  std::shared_ptr<CounterHost> counters_;
+  std::vector<std::string> events_;
+  std::unique_ptr<Replayer> replayer_;
+  std::optional<ReplayOptions> replay_options_;
+  EnumMap<Collector, std::optional<Outage>> outages_;
+  Health retired_;
+};
+
+/// What an obstacle that replay met means for its target.
+[[nodiscard]] Hindrance hindrance_of(const Error& obstacle);
+
+}  // namespace cachelens

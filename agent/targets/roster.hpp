@@ -1,0 +1,75 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "process/cgroup_tree.hpp"
+#include "process/process_table.hpp"
+#include "process/trait_reader.hpp"
+#include "targets/busiest.hpp"
+#include "targets/rules.hpp"
+#include "targets/target_list.hpp"
+
+namespace cachelens {
+
+struct RosterOptions {
+  std::vector<Selector> selectors;  ///< with none, the busiest programs are watched
+  std::size_t max_targets = 100;
+  Seconds grace_period{120};
+  Seconds sweep_period{8};  ///< between looks at the processes that are no target
+};
+
+/// Decides which process belongs to which target.
+///
+/// A process goes to the first selector that it matches. Failing that it stays where it is, whatever it
+/// execs or calls itself, unless it has left the cgroup or user that it was selected by. Failing that it
+/// goes with its parent.
+class Roster {
+ public:
+  [[nodiscard]] static Result<Roster> open(const RosterOptions& options);
+  /// Takes effect at the next update. On failure nothing changes.
+  [[nodiscard]] Result<> reconfigure(const RosterOptions& options);
+
+  struct Update {
+    bool swept = false;
+    bool births = false;
+  };
+  /// `now` runs from any fixed origin.
+  Update update(Seconds now);
+
+  [[nodiscard]] const TargetList::Map& targets() const { return targets_.all(); }
+  [[nodiscard]] const CountByReason& dropped_targets() const { return targets_.dropped(); }
+  /// The directory of a cgroup that holds a target and nothing else.
+  [[nodiscard]] std::optional<std::string> own_cgroup(const Target& target) const;
+  /// True when nothing is running that is a target, and nothing can come to be one.
+  [[nodiscard]] bool is_exhausted() const;
+
+ private:
+  explicit Roster(ProcessTable table) : table_{std::move(table)} {}
+
+  void describe(std::vector<Process*>& processes);
+  void add_cgroup_movers(std::vector<Process*>& processes);
+  void rank_busiest(Seconds period);
+  void release_descendants();
+  [[nodiscard]] bool place(Process& process);
+  [[nodiscard]] std::uint64_t choose_target(Process& process);
+  void gather_members(Seconds now, bool swept);
+  void identify(Target& target);
+  void retire_targets(Seconds now);
+
+  ProcessTable table_;
+  TraitReader traits_;
+  CgroupTree cgroups_;
+  Rules rules_;
+  Busiest busiest_;
+  TargetList targets_;
+  RosterOptions options_;
+  std::optional<Seconds> last_sweep_;
+  Seconds last_update_{};
+  bool reconfigured_ = false;
+  bool ranked_ = false;
+};
+
+}  // namespace cachelens

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "process/process.hpp"
+#include "targets/rules.hpp"
+
+namespace cachelens {
+
+struct Target {
+  std::string label;
+  std::uint64_t rule = 0;  ///< the one that made it; 0 for one of the busiest programs
+  std::string program;     ///< of the process that it was made for
+  TargetIdentity identity;
+  std::vector<Process*> members;  ///< those that live, oldest first
+  Account gained;                 ///< in the last update
+  std::optional<Seconds> empty_since;
+};
+
+/// The targets, each with a label of its own, within their budget.
+class TargetList {
+ public:
+  using Map = std::map<std::uint64_t, Target>;  ///< by an id that is never used again
+
+  void set_limit(std::size_t limit) { limit_ = limit; }
+
+  /// The id of the target for a program that `rule` selected, made if need be; 0 if there is no room.
+  /// Without a rule, that of one of the busiest programs.
+  [[nodiscard]] std::uint64_t place(const Rule* rule, const std::string& program, const Rules& rules);
+
+  [[nodiscard]] Map& all() { return targets_; }
+  [[nodiscard]] const Map& all() const { return targets_; }
+  [[nodiscard]] const CountByReason& dropped() const { return dropped_; }
+
+ private:
+  [[nodiscard]] std::uint64_t find(const Rule* rule, const std::string& program, const Rules& rules);
+  [[nodiscard]] std::string free_label(const std::string& program, const Rules& rules) const;
+  [[nodiscard]] bool make_room();
+  void refuse(const std::string& label);
+
+  Map targets_;
+  std::size_t limit_ = 0;
+  std::uint64_t last_id_ = 0;
+  CountByReason dropped_;
+  std::vector<std::string> refused_;  ///< lately, so that each is counted once
+};
+
+}  // namespace cachelens

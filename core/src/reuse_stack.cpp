@@ -21,6 +21,14 @@ void ReuseStack::clear() {
   reset_stamps();
 }
 
+std::vector<std::uint64_t> ReuseStack::lines_oldest_first() const {
+  std::vector<std::uint64_t> lines(lines_);
+  for (const Slot& slot : slots_) {
+    if (slot.epoch == epoch_) lines[lines_ - 1 - live_after(slot.stamp)] = slot.line;
+  }
+  return lines;
+}
+
 void ReuseStack::renumber() {
   for (Slot& slot : slots_) {
     if (slot.epoch == epoch_) slot.stamp = lines_ - 1 - live_after(slot.stamp);

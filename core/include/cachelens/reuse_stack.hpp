@@ -44,6 +44,7 @@ class ReuseStack {
   void prefetch(std::uint64_t line) const { __builtin_prefetch(&slots_[home_of(line)]); }
 
   [[nodiscard]] std::uint32_t distinct_lines() const { return lines_; }
+  [[nodiscard]] std::vector<std::uint64_t> lines_oldest_first() const;
   /// Forgets every line and keeps the memory.
   void clear();
 

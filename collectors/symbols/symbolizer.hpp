@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -16,7 +17,11 @@ struct Mapping;
 /// target's files, and so may block for as long as its file system does.
 class Symbolizer {
  public:
-  Symbolizer();
+  /// Each module keeps one or two files open. Past this many, the least needed loses its source lines.
+  static constexpr std::size_t max_modules = 128;
+
+  /// Indexes and answers past `memory_bytes` are dropped, and read again when they are next needed.
+  explicit Symbolizer(std::size_t memory_bytes = 8 << 20);
   ~Symbolizer();
 
   /// The function at `address`, which lies in `mapping` of process `pid`. Code without a symbol counts under
@@ -26,6 +31,12 @@ class Symbolizer {
 
   /// Absent without debug information. Works after the process has gone.
   [[nodiscard]] std::optional<SourceLine> line_of(const CodeLocation& location);
+
+  /// Closes the files of modules that have not been asked about since the last call, unless one of their
+  /// functions is still held. Call it every few seconds: an open file keeps its file system from unmounting.
+  void close_unused();
+
+  [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
   class State;

@@ -1,5 +1,5 @@
 find_package(spdlog REQUIRED)
-pkg_check_modules(collector_libraries REQUIRED IMPORTED_TARGET libdw libelf hwloc)
+pkg_check_modules(collector_libraries REQUIRED IMPORTED_TARGET hwloc zlib)
 
 cachelens_library(cachelens_collectors .)
 target_link_libraries(cachelens_collectors

@@ -1,0 +1,3 @@
+add_executable(bench_symbols symbols.cpp)
+target_link_libraries(bench_symbols PRIVATE cachelens_collectors)
+cachelens_options(bench_symbols)

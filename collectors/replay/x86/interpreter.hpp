@@ -19,6 +19,8 @@ struct Registers {
   std::optional<std::uint64_t> fs_base;
 };
 
+struct Machine;
+
 /// Follows x86-64 code without running it. Each value is either right or unknown. One interpreter
 /// serves all targets, so that their decoded code shares one bound on memory.
 class Interpreter {
@@ -37,6 +39,8 @@ class Interpreter {
   /// The accesses so far. Cheap enough to call while a thread is held.
   [[nodiscard]] std::span<const Access> accesses() const;
   [[nodiscard]] std::uint32_t executed() const;
+  /// Everything that the burst knows now, for comparing with a real CPU.
+  [[nodiscard]] Machine& machine();
   /// Wipes every value that came from the target, and describes the burst. Valid until the next `start`.
   const Burst& finish();
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace cachelens::x86 {
@@ -20,6 +21,8 @@ class MemorySource {
   /// Names the contents of a code page that can't change: the same number at the same address means the
   /// same bytes, in whichever process. 0 is for code that can, whose bytes are compared in every burst.
   [[nodiscard]] virtual std::uint64_t code_identity(std::uint64_t address) = 0;
+  /// The CPU's time-stamp counter now. Asked once, by a burst that reads it.
+  [[nodiscard]] virtual std::optional<std::uint64_t> timestamp() { return std::nullopt; }
 };
 
 }  // namespace cachelens::x86

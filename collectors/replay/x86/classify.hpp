@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "cachelens/burst.hpp"
+#include "replay/x86/emitter.hpp"
+
+namespace cachelens::x86 {
+
+/// An `Instruction` without its address, packed for the cache of decoded code.
+struct Traits {
+  static constexpr unsigned no_register = 63;
+
+  std::uint64_t reads : 49 = 0;
+  std::uint64_t base : 6 = no_register;  ///< a bit of a `RegisterSet`
+  std::uint64_t index : 6 = no_register;
+  std::uint64_t width : 2 = 0;
+  std::uint64_t fp_arithmetic : 1 = 0;
+  std::uint64_t writes : 49 = 0;
+  std::uint64_t latency : 7 = 1;
+  std::uint64_t length : 4 = 0;
+  std::uint64_t repeats : 1 = 0;
+  /// Scalar code uses it too, to clear, copy or mask a register. Its block decides what it counts as.
+  std::uint64_t either_width : 1 = 0;
+
+  [[nodiscard]] Instruction at(std::uint64_t address) const {
+    const RegisterSet address_reads =
+        (RegisterSet{1} << base | RegisterSet{1} << index) & low_bits(no_register);
+    return {address,
+            reads,
+            writes,
+            address_reads,
+            static_cast<std::uint8_t>(latency),
+            static_cast<Width>(width),
+            fp_arithmetic != 0,
+            repeats != 0};
+  }
+};
+
+inline constexpr unsigned first_vector_bit = 16;
+inline constexpr RegisterSet flags_bit = RegisterSet{1} << 48;
+
+[[nodiscard]] Traits classify(const Decoded& decoded);
+/// Makes the instructions of either width scalar, unless the block has others that are packed.
+void settle_widths(std::span<Traits> block);
+/// Whether the result is the same for any value of a register that is both its inputs.
+[[nodiscard]] bool cancels_itself(const Decoded& decoded);
+
+}  // namespace cachelens::x86

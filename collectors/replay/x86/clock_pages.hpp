@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "kernel/descriptor.hpp"
+#include "replay/x86/memory_source.hpp"
+
+namespace cachelens::x86 {
+
+/// What the vDSO needs to tell the time. The kernel doesn't let a target's `[vvar]` pages be read, but it
+/// maps the same ones into every process, at the same distance below the vDSO, so our own serve.
+class ClockPages {
+ public:
+  ClockPages();
+
+  /// Copies the page of a `[vvar]` or `[vvar_vclock]` mapping that starts `distance` bytes below `[vdso]`.
+  [[nodiscard]] bool read(std::uint64_t distance, std::span<std::byte, page_bytes> page) const;
+  [[nodiscard]] static std::optional<std::uint64_t> timestamp();
+
+ private:
+  Descriptor read_end_;
+  Descriptor write_end_;
+};
+
+}  // namespace cachelens::x86

@@ -1,0 +1,191 @@
+#include "replay/x86/interpreter.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "replay/x86/code_cache.hpp"
+#include "replay/x86/machine.hpp"
+
+namespace cachelens::x86 {
+namespace {
+
+constexpr std::size_t max_accesses = 1 << 17;
+/// More than one block can record: 16 lanes for each instruction, or a page of a string instruction.
+constexpr std::size_t block_accesses = 16 * Translator::max_instructions + 256;
+constexpr std::size_t access_growth = 2048;
+/// What a page of a string instruction, and decoding an instruction, take out of a slice.
+constexpr std::uint32_t string_page_cost = 256;
+constexpr std::uint32_t decoding_cost = 32;
+
+}  // namespace
+
+struct Interpreter::State {
+  Machine machine;
+  CodeCache code;
+  Burst burst;
+  Block* block = nullptr;  ///< the last to be entered; null between bursts
+  const Access* access_limit = nullptr;
+
+  [[nodiscard]] std::uint32_t access_count() const {
+    return static_cast<std::uint32_t>(machine.next_access - burst.accesses.data());
+  }
+
+  /// Handlers write accesses through a bare pointer, so the vector is kept a block ahead of them.
+  [[nodiscard]] bool make_room() {
+    if (machine.next_access < access_limit) [[likely]]
+      return true;
+    const std::size_t count = access_count();
+    if (count >= max_accesses) return false;
+    burst.accesses.resize(count + access_growth + block_accesses);
+    access_limit = machine.next_access + access_growth;
+    return true;
+  }
+
+  /// Cuts the last step short at the instruction that ended the burst.
+  void cut_last_step() {
+    const Op& op = *machine.interrupted;
+    Step& step = burst.steps.back();
+    // What a repeating instruction has done so far stands.
+    const bool under_way = block->traits()[op.ordinal].repeats && access_count() > step.first_access &&
+                           machine.next_access[-1].instruction == step.first_instruction + op.ordinal;
+    step.count = op.ordinal + (under_way ? 1U : 0U);
+    while (access_count() > step.first_access &&
+           machine.next_access[-1].instruction >= step.first_instruction + step.count) {
+      --machine.next_access;
+    }
+    machine.ip = block->address;
+    for (const Traits& traits : block->traits().first(op.ordinal)) machine.ip += traits.length;
+    machine.executed += step.count;
+    if (step.count == 0) burst.steps.pop_back();
+    machine.interrupted = nullptr;
+  }
+
+  /// Goes on with a string instruction for about `work`.
+  void resume(std::uint32_t work) {
+    for (std::uint32_t done = 0; machine.interrupted != nullptr && !machine.end && done < work;
+         done += string_page_cost) {
+      if (!make_room()) {
+        machine.end = BurstEnd::limit;
+        return;
+      }
+      const Op* const op = std::exchange(machine.interrupted, nullptr);
+      op->run(machine, op);
+      if (machine.interrupted == nullptr) machine.executed += block->count;
+    }
+  }
+
+  void run_blocks(std::uint32_t work) {
+    const std::uint32_t last = max_instructions - Translator::max_instructions;
+    const auto spent = [&] { return machine.executed + decoding_cost * code.decoded(); };
+    const std::uint32_t goal = spent() + work;
+    Block* current = block;
+    do {
+      if (machine.executed > last || !make_room()) [[unlikely]] {
+        machine.end = BurstEnd::limit;
+        break;
+      }
+      Block* const next = code.next(*current, machine);
+      if (next == nullptr) [[unlikely]]
+        break;
+      current = next;
+      burst.steps.push_back({current->first_instruction, current->count, access_count()});
+      machine.first_instruction = current->first_instruction;
+      machine.bits[reg::block] = current->address;
+      current->ops()->run(machine, current->ops());
+      if (machine.interrupted != nullptr) [[unlikely]]
+        break;
+      machine.executed += current->count;
+    } while (spent() < goal);
+    block = current;
+  }
+
+  void wipe_registers() {
+    machine.bits = {};
+    machine.unknown = {};
+    machine.flags = {};
+    machine.sampled_r14 = machine.sampled_rsp = machine.ip = 0;
+    machine.vectors.fill({.unknown = low_bits(64)});
+    for (Register mask = reg::k0; mask < reg::k0 + 8; ++mask) machine.set(mask, unknown_value);
+    machine.opaque_input = false;
+    machine.default_rounding = true;
+    machine.first_timestamp.reset();
+    machine.source = nullptr;
+  }
+};
+
+Interpreter::Interpreter() : state_{std::make_unique<State>()} {
+  state_->burst.accesses.reserve(max_accesses + access_growth + block_accesses);
+  state_->burst.steps.reserve(max_instructions);
+  state_->machine.next_access = state_->burst.accesses.data();
+  state_->machine.end = BurstEnd::limit;
+  state_->wipe_registers();
+}
+
+Interpreter::~Interpreter() = default;
+
+void Interpreter::start(const Registers& registers, MemorySource& memory) {
+  if (state_->block != nullptr) finish();
+  Burst& burst = state_->burst;
+  burst.instructions.clear();
+  burst.steps.clear();
+  burst.accesses.clear();
+  state_->block = &state_->code.origin();
+
+  Machine& machine = state_->machine;
+  state_->access_limit = machine.next_access = burst.accesses.data();
+  std::copy(registers.general.begin(), registers.general.end(), machine.bits.begin());
+  machine.ip = registers.ip;
+  machine.flags.assign(flag::all, flag::from_rflags(registers.flags));
+  machine.backwards = (registers.flags & ZYDIS_CPUFLAG_DF) != 0;
+  machine.bits[reg::fs_base] = registers.fs_base.value_or(0);
+  machine.has_thread_block = registers.fs_base.has_value();
+  machine.sampled_r14 = registers.general[reg::r14];
+  machine.sampled_rsp = registers.general[reg::rsp];
+  machine.executed = machine.guessed_branches = 0;
+  machine.end.reset();
+  machine.source = &memory;
+  machine.memory.start(memory);
+}
+
+bool Interpreter::run(std::uint32_t instructions) {
+  Machine& machine = state_->machine;
+  if (machine.end) return false;
+  const std::uint32_t work = std::clamp(instructions, 1U, max_instructions * decoding_cost);
+  const std::uint32_t goal = machine.executed + work;
+  if (machine.interrupted == nullptr) state_->run_blocks(work);
+  if (machine.interrupted != nullptr) state_->resume(goal > machine.executed ? goal - machine.executed : 1);
+  if (machine.end && machine.interrupted != nullptr) state_->cut_last_step();
+  return !machine.end;
+}
+
+std::optional<std::uint64_t> Interpreter::general(unsigned index) const {
+  const Machine& machine = state_->machine;
+  if (state_->block == nullptr || index >= 16 || machine.unknown[index] != 0) return std::nullopt;
+  return machine.bits[index];
+}
+
+std::span<const Access> Interpreter::accesses() const {
+  return {state_->burst.accesses.data(), state_->access_count()};
+}
+
+std::uint32_t Interpreter::executed() const { return state_->machine.executed; }
+
+Machine& Interpreter::machine() { return state_->machine; }
+
+const Burst& Interpreter::finish() {
+  Machine& machine = state_->machine;
+  Burst& burst = state_->burst;
+  if (state_->block == nullptr) return burst;
+  if (machine.interrupted != nullptr) state_->cut_last_step();
+  machine.end = burst.end = machine.end.value_or(BurstEnd::limit);
+  burst.executed = machine.executed;
+  burst.guessed_branches = machine.guessed_branches;
+  burst.accesses.resize(state_->access_count());
+  state_->code.finish_burst(burst.instructions);
+  state_->block = nullptr;
+  state_->wipe_registers();
+  machine.memory.wipe();
+  return burst;
+}
+
+}  // namespace cachelens::x86

@@ -53,7 +53,7 @@ class Search {
   /// Asks each rule about each hot function and, if it holds for none, about the whole target.
   std::vector<Advice> run(const TargetSnapshot& target, const LayoutRecommendation* layout) && {
     const CacheFigures& whole = target.replay.figures.cache;
-    const Figures overall = choose_figures(target, SourceChoice::automatic);
+    const Figures overall = best_figures(target);
     for (const Rule& rule : rule_table()) {
       const std::size_t before = found_.size();
       for (const FunctionSnapshot& function : target.replay.functions) {
@@ -93,7 +93,7 @@ void sort_by_stake(std::vector<Advice>& advice) {
 }
 
 std::optional<Bottleneck> bottleneck_of(const TargetSnapshot& target) {
-  return bottleneck_of(choose_figures(target, SourceChoice::automatic));
+  return bottleneck_of(best_figures(target));
 }
 
 }  // namespace

@@ -2,42 +2,40 @@
 
 #include <algorithm>
 
+#include "cachelens/figure_table.hpp"
+
 namespace cachelens {
 namespace {
 
-void prefer(Figure& chosen, const Figure& counted) {
-  if (counted) chosen = counted;
-}
-
-void prefer(EnumMap<CacheLevel, Figure>& chosen, const EnumMap<CacheLevel, Figure>& counted) {
-  for (const CacheLevel level : enum_values<CacheLevel>) prefer(chosen[level], counted[level]);
-}
-
-template <NamedEnum Enum>
-void prefer_shares(EnumMap<Enum, Figure>& chosen, const EnumMap<Enum, Figure>& counted) {
-  const auto measured = [](const Figure& share) { return share.has_value(); };
-  if (std::any_of(counted.values.begin(), counted.values.end(), measured)) chosen = counted;
+void drop_replay(TargetSnapshot& target, const Health& health) {
+  target.replay = {};
+  std::erase_if(target.advice, [](const Advice& advice) { return !advice.function.empty(); });
+  if (const auto& outage = health.outages[Collector::hardware]) {
+    target.advice.clear();
+    target.bottleneck.reset();
+    target.notes.push_back(outage->message);
+  }
 }
 
 }  // namespace
 
-Figures choose_figures(const TargetSnapshot& target, SourceChoice choice) {
-  const Figures& counted = target.counter_figures;
-  if (choice == SourceChoice::counter) return counted;
-  Figures chosen = target.replay.figures;
-  if (choice == SourceChoice::replay) return chosen;
+Snapshot with_source(Snapshot snapshot, SourceChoice choice) {
+  for (TargetSnapshot& target : snapshot.targets) {
+    if (choice == SourceChoice::counter) drop_replay(target, snapshot.health);
+    if (choice == SourceChoice::replay) target.counter_figures = {};
+  }
+  return snapshot;
+}
 
-  prefer(chosen.cache.accesses_per_instruction, counted.cache.accesses_per_instruction);
-  prefer(chosen.cache.miss_ratio, counted.cache.miss_ratio);
-  prefer(chosen.cache.misses_per_instruction, counted.cache.misses_per_instruction);
-  prefer(chosen.cache.l2_misses_per_access, counted.cache.l2_misses_per_access);
-  prefer(chosen.simd.vectorization_ratio, counted.simd.vectorization_ratio);
-  prefer(chosen.simd.simd_instruction_ratio, counted.simd.simd_instruction_ratio);
-  prefer(chosen.simd.fp_instruction_ratio, counted.simd.fp_instruction_ratio);
-  prefer(chosen.simd.efficiency, counted.simd.efficiency);
-  prefer_shares(chosen.simd.fp_widths, counted.simd.fp_widths);
-  prefer_shares(chosen.topdown, counted.topdown);
-  return chosen;
+Figures best_figures(const TargetSnapshot& target) {
+  Figures best = target.replay.figures;
+  for (const FigureInfo& figure : figure_table()) {
+    if (const Figure& counted = figure.of(target.counter_figures)) figure.field(best) = counted;
+  }
+  const auto& widths = target.counter_figures.simd.fp_widths;
+  const auto measured = [](const Figure& share) { return share.has_value(); };
+  if (std::any_of(widths.values.begin(), widths.values.end(), measured)) best.simd.fp_widths = widths;
+  return best;
 }
 
 }  // namespace cachelens

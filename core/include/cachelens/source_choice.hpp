@@ -11,8 +11,11 @@ enum class SourceChoice : std::uint8_t { automatic, counter, replay };
 template <>
 inline constexpr auto enum_names<SourceChoice> = std::array{"auto", "counter", "replay"};
 
-/// `automatic` takes each figure from the counters where they give it, and from replay otherwise.
-/// Shares that add up to 1 are taken together, from one source.
-[[nodiscard]] Figures choose_figures(const TargetSnapshot& target, SourceChoice choice);
+/// The snapshot without the figures that `choice` rules out. Functions, and advice about them, are replay's.
+[[nodiscard]] Snapshot with_source(Snapshot snapshot, SourceChoice choice);
+
+/// Each figure from the counters where they give it, and from replay otherwise. Shares that add up to 1
+/// are taken together, from one source.
+[[nodiscard]] Figures best_figures(const TargetSnapshot& target);
 
 }  // namespace cachelens

@@ -1,0 +1,205 @@
+#include "report/json.hpp"
+
+#include <fmt/chrono.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cachelens/figure_table.hpp"
+#include "cachelens/source_choice.hpp"
+#include "text/escape.hpp"
+#include "text/phrases.hpp"
+
+namespace cachelens {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const std::string& raw) { return printable(raw); }
+Json json_of(double number) { return number; }
+Json json_of(std::integral auto number) { return number; }
+Json json_of(NamedEnum auto value) { return name_of(value); }
+
+Json json_of(const Estimate& estimate) {
+  if (!std::isfinite(estimate.value + estimate.low + estimate.high)) return nullptr;
+  return {{"value", estimate.value},
+          {"low", estimate.low},
+          {"high", estimate.high},
+          {"source", name_of(estimate.source)}};
+}
+
+Json json_of(const CacheGeometry& cache) {
+  return cache.bytes == 0 ? Json{} : Json{{"bytes", cache.bytes}, {"ways", cache.ways}};
+}
+
+Json json_of(const CurvePoint& point) { return {{"bytes", point.bytes}, {"miss_ratio", point.miss_ratio}}; }
+
+Json json_of(const SourceLine& line) { return {{"file", printable(line.file)}, {"line", line.line}}; }
+
+Json json_of(const LineShare& line) {
+  Json json = json_of(line.where);
+  json["cpu_ratio"] = line.cpu_ratio;
+  json["cache_miss_share"] = line.cache_miss_share;
+  return json;
+}
+
+Json json_of(const Advice& advice);
+Json json_of(const FunctionSnapshot& function);
+Json json_of(const TargetSnapshot& target);
+
+template <typename T>
+Json json_of(const std::optional<T>& value) {
+  return value ? json_of(*value) : Json{};
+}
+
+template <typename T>
+Json json_of(const std::vector<T>& values) {
+  Json json = Json::array();
+  for (const T& value : values) json.push_back(json_of(value));
+  return json;
+}
+
+template <typename T>
+Json json_of(const std::map<std::string, T>& values) {
+  Json json = Json::object();
+  for (const auto& [key, value] : values) json[printable(key)] = json_of(value);
+  return json;
+}
+
+template <NamedEnum Key, typename T>
+Json json_of(const EnumMap<Key, T>& values) {
+  Json json;
+  for (const Key key : enum_values<Key>) json[name_of(key)] = json_of(values[key]);
+  return json;
+}
+
+Json text_or_null(const std::string& raw) { return raw.empty() ? Json{} : json_of(raw); }
+
+/// Plain numbers for the shares that were measured, or null if none was.
+template <NamedEnum Key>
+Json shares(const EnumMap<Key, Figure>& figures) {
+  Json json;
+  for (const Key key : enum_values<Key>) {
+    if (figures[key]) json[name_of(key)] = figures[key]->value;
+  }
+  return json;
+}
+
+void add_figures(Json& json, const Figures& figures) {
+  for (const FigureInfo& info : figure_table()) {
+    const Figure& figure = info.of(figures);
+    if (figure || info.group != FigureGroup::topdown) json[name_of(info.group)][info.key] = json_of(figure);
+  }
+  json["cache"]["miss_ratio_curve"] = json_of(figures.cache.miss_ratio_curve);
+  json["access"]["dominant_pattern"] = json_of(figures.access.dominant_pattern);
+  json["access"]["patterns"] = shares(figures.access.patterns);
+  json["access"]["miss_patterns"] = shares(figures.access.miss_patterns);
+  json["access"]["stride_bytes"] = json_of(figures.access.stride_bytes);
+  json["simd"]["fp_widths"] = shares(figures.simd.fp_widths);
+}
+
+Json json_of(const Advice& advice) {
+  return {{"rule", json_of(advice.rule)},          {"function", text_or_null(advice.function)},
+          {"module", text_or_null(advice.module)}, {"where", json_of(advice.where)},
+          {"cpu_ratio", advice.cpu_ratio},         {"message", json_of(advice.message)},
+          {"evidence", json_of(advice.evidence)}};
+}
+
+Json json_of(const FunctionSnapshot& function) {
+  Json json{{"name", json_of(function.name)},
+            {"module", json_of(function.module)},
+            {"cpu_ratio", function.cpu_ratio.value},
+            {"cpu_ratio_estimate", json_of(function.cpu_ratio)},
+            {"cache_miss_share", json_of(function.cache_miss_share)}};
+  add_figures(json, function.figures);
+  json["lines"] = json_of(function.lines);
+  return json;
+}
+
+Json json_of(const CounterTotals& counted) {
+  return {{"cycles", json_of(counted.cycles)},
+          {"instructions", json_of(counted.instructions)},
+          {"floating_point_operations", json_of(counted.floating_point_operations)},
+          {"accesses", json_of(counted.accesses)},
+          {"misses", json_of(counted.misses)},
+          {"coverage", json_of(counted.coverage)}};
+}
+
+Json json_of(const ReplayTotals& totals) {
+  return {{"instructions", totals.instructions},
+          {"accesses", totals.accesses},
+          {"misses", json_of(totals.misses)},
+          {"fp_instructions", json_of(totals.fp_instructions)}};
+}
+
+Json sampling(const ReplaySummary& replay) {
+  return {{"coverage", json_of(replay.coverage)},
+          {"bursts", replay.bursts},
+          {"median_burst_instructions", replay.bursts > 0 ? Json(replay.median_burst_instructions) : Json{}},
+          {"burst_ends", json_of(replay.burst_ends)},
+          {"window_seconds", replay.window.count()},
+          {"totals", replay.totals ? json_of(*replay.totals) : Json{}}};
+}
+
+Json json_of(const TargetSnapshot& target) {
+  const auto& usage = target.usage;
+  Json json{{"target", json_of(target.label)},
+            {"state", json_of(target.state)},
+            {"verdict", verdict(target)},
+            {"bottleneck", json_of(target.bottleneck)},
+            {"notes", json_of(notes_of(target))},
+            {"cpu_seconds", usage ? Json(cpu_time(target).count()) : Json{}},
+            {"user_seconds", usage ? Json(usage->user.count()) : Json{}},
+            {"system_seconds", usage ? Json(usage->system.count()) : Json{}},
+            {"page_faults", usage ? Json(usage->page_faults) : Json{}},
+            {"processes", target.processes},
+            {"threads", target.threads},
+            {"unit", text_or_null(target.identity.unit)},
+            {"container_id", text_or_null(target.identity.container_id)},
+            {"pod_uid", text_or_null(target.identity.pod_uid)}};
+  add_figures(json, best_figures(target));
+  json["events"] = json_of(target.counted.events);
+  json["counters"] = json_of(target.counted);
+  json["replay"] = sampling(target.replay);
+  json["functions"] = json_of(target.replay.functions);
+  json["advice"] = json_of(target.advice);
+  return json;
+}
+
+Json json_of(const Host& host) {
+  Json caches{{"line_bytes", host.caches.line_bytes}};
+  for (const CacheLevel level : enum_values<CacheLevel>) caches[name_of(level)] = json_of(host.caches[level]);
+  return {{"cpu_model", json_of(host.cpu_model)},
+          {"arch", json_of(host.arch)},
+          {"kernel", json_of(host.kernel)},
+          {"cpus", host.cpus},
+          {"smt", host.smt},
+          {"vector_bits", host.vector_bits},
+          {"caches", std::move(caches)}};
+}
+
+Json outages(const Health& health) {
+  Json json = Json::object();
+  for (const Collector collector : enum_values<Collector>) {
+    if (const auto& outage = health.outages[collector]) {
+      json[name_of(collector)] = {{"reason", json_of(outage->reason)}, {"message", json_of(outage->message)}};
+    }
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string json_report(const Snapshot& snapshot) {
+  const std::time_t taken = std::chrono::system_clock::to_time_t(snapshot.taken);
+  const Json json{{"format_version", report_format_version},
+                  {"cachelens_version", json_of(snapshot.health.version)},
+                  {"taken", taken == 0 ? Json{} : Json(fmt::format("{:%FT%TZ}", fmt::gmtime(taken)))},
+                  {"duration_seconds", snapshot.duration.count()},
+                  {"host", json_of(snapshot.host)},
+                  {"outages", outages(snapshot.health)},
+                  {"targets", json_of(snapshot.targets)}};
+  return json.dump(2) + "\n";
+}
+
+}  // namespace cachelens

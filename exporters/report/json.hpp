@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "cachelens/result.hpp"
+#include "cachelens/snapshot.hpp"
+
+namespace cachelens {
+
+inline constexpr int report_format_version = 1;
+inline constexpr std::size_t max_report_bytes = 64 << 20;
+inline constexpr std::size_t max_report_values = 2'000'000;
+inline constexpr std::size_t max_report_list = 10'000;  ///< targets, or functions of one
+inline constexpr int max_report_depth = 32;
+
+[[nodiscard]] std::string json_report(const Snapshot& snapshot);
+
+/// Reads what a comparison needs: the host, and the estimates of targets and functions. They land in
+/// `replay`, each with its own source. Keys that this version doesn't know are ignored.
+[[nodiscard]] Result<Snapshot> parse_report(std::string_view json);
+
+}  // namespace cachelens

@@ -1,0 +1,232 @@
+#include "report/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "cachelens/source_choice.hpp"
+#include "cachelens/units.hpp"
+#include "text/escape.hpp"
+#include "text/phrases.hpp"
+
+namespace cachelens {
+namespace {
+
+constexpr std::size_t least_table_rows = 3;
+constexpr std::array shown_figures{"l1d_miss_ratio",    "l2_misses_per_access",  "llc_misses_per_instruction",
+                                   "working_set_bytes", "line_utilization",      "vectorization_ratio",
+                                   "efficiency",        "simd_instruction_ratio"};
+
+struct Finding {
+  const TargetSnapshot* target;
+  const Advice* advice;
+};
+
+/// Marks the figures that came from counters where others came from replay, and says so afterwards.
+class SourceKey {
+ public:
+  explicit SourceKey(const Snapshot& snapshot) {
+    for (const TargetSnapshot& target : snapshot.targets) {
+      const Figures figures = best_figures(target);
+      for (const FigureInfo& info : figure_table()) {
+        if (const Figure& figure = info.of(figures)) sources_.insert(figure->source);
+      }
+    }
+  }
+
+  [[nodiscard]] const char* mark(const Figure& figure) const {
+    return figure && sources_.size() > 1 && figure->source == Source::counter ? "*" : "";
+  }
+
+  [[nodiscard]] std::string legend() const {
+    if (sources_.empty()) return {};
+    return fmt::format("Source: {}. ",
+                       sources_.size() > 1 ? "replay, or counter if starred" : name_of(*sources_.begin()));
+  }
+
+ private:
+  std::set<Source> sources_;
+};
+
+/// As much advice as fits in `rows`, and the first piece in any case.
+Lines findings_lines(const std::vector<Finding>& findings, bool name_targets, std::size_t rows) {
+  Lines lines;
+  for (std::size_t shown = 0; shown < findings.size(); ++shown) {
+    const Finding& finding = findings[shown];
+    const std::string target = name_targets ? clipped(printable(finding.target->label), 20) + ": " : "";
+    const Lines next =
+        advice_lines(*finding.advice, fmt::format("{}. {}", shown + 1, target), screen_columns);
+    const std::size_t left = findings.size() - shown;
+    if (shown > 0 && lines.size() + next.size() + (left > 1 ? 1 : 0) > rows) {
+      lines.push_back(fmt::format("   ({} more with --format html or json)", left));
+      break;
+    }
+    append(lines, next);
+  }
+  return lines;
+}
+
+Lines figure_grid(const TargetSnapshot& target, const SourceKey& sources) {
+  const Figures figures = best_figures(target);
+  Lines cells;
+  for (const char* key : shown_figures) {
+    const FigureInfo& info = figure_info(key);
+    const Figure& figure = info.of(figures);
+    if (!figure) continue;
+    cells.push_back(
+        fmt::format("{:<17} {}{}", info.title, estimate_text(info, *figure), sources.mark(figure)));
+  }
+  if (figures.access.dominant_pattern)
+    cells.push_back(fmt::format("{:<17} {}", "Main pattern", pattern_text(figures)));
+  for (const auto& [event, count] : target.counted.events) {
+    cells.push_back(fmt::format("{:<17} {:.0f}", printable(event), count));
+  }
+
+  // Two columns, but for cells too wide to share a line.
+  Lines lines;
+  const std::size_t rows = (cells.size() + 1) / 2;
+  std::size_t left_columns = screen_columns / 2;
+  for (std::size_t row = 0; row < rows; ++row)
+    left_columns = std::max(left_columns, columns_of(cells[row]) + 2);
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::string right = row + rows < cells.size() ? cells[row + rows] : "";
+    if (left_columns + columns_of(right) <= screen_columns) {
+      lines.push_back(left_aligned(cells[row], left_columns) + right);
+    } else {
+      append(lines, {cells[row], right});
+    }
+  }
+  return lines;
+}
+
+std::string table_row(std::string_view name, std::string_view cpu, auto cell_of, std::string_view last) {
+  constexpr std::size_t last_columns = 13;
+  std::string cells = right_aligned(cpu, 7);
+  for (const KeyColumn& column : key_columns) {
+    cells += right_aligned(cell_of(column), std::max<std::size_t>(column.heading.size(), 6) + 1);
+  }
+  cells += "  " + left_aligned(last, last_columns);
+  return left_aligned(name, screen_columns - columns_of(cells)) + cells;
+}
+
+std::string heading_row(std::string_view first) {
+  return table_row(
+      first, "CPU", [](const KeyColumn& column) { return column.heading; }, "Pattern");
+}
+
+std::string figures_row(std::string_view name, std::string_view cpu, const Figures& figures,
+                        const SourceKey& sources, std::string_view last) {
+  const auto cell_of = [&](const KeyColumn& column) {
+    const FigureInfo& info = figure_info(column.key);
+    return share_text(info.of(figures)) + sources.mark(info.of(figures));
+  };
+  return table_row(printable(name), cpu, cell_of, last);
+}
+
+Lines function_table(const TargetSnapshot& target, const SourceKey& sources) {
+  Lines lines;
+  for (const FunctionSnapshot& function : target.replay.functions) {
+    if (lines.empty()) lines.push_back(heading_row("Function"));
+    if (lines.size() > screen_rows) break;
+    lines.push_back(figures_row(function.name, share_text(function.cpu_ratio), function.figures, sources,
+                                pattern_text(function.figures)));
+  }
+  return lines;
+}
+
+Lines target_table(const std::vector<const TargetSnapshot*>& targets, const SourceKey& sources) {
+  Lines lines{heading_row("Target")};
+  for (const TargetSnapshot* target : targets) {
+    const Figures figures = best_figures(*target);
+    const std::string cpu = target->usage ? fmt::format("{:.1f}s", cpu_time(*target).count()) : "-";
+    const std::string last =
+        has_figures(figures) ? pattern_text(figures) : fmt::format("({})", name_of(target->state));
+    lines.push_back(figures_row(target->label, cpu, figures, sources, last));
+  }
+  return lines;
+}
+
+/// Why whole targets have no figures; each reason once, with the first target that it applies to.
+Lines obstacle_lines(const std::vector<const TargetSnapshot*>& targets) {
+  Lines lines;
+  std::set<TargetState> explained{TargetState::ok, TargetState::idle};
+  for (const TargetSnapshot* target : targets) {
+    if (target->notes.empty() || !explained.insert(target->state).second) continue;
+    append(lines, wrapped(printable(target->label + ": " + target->notes.front()), screen_columns));
+  }
+  return lines;
+}
+
+Lines paragraphs(const std::vector<Lines>& blocks) {
+  Lines lines;
+  for (const Lines& block : blocks) {
+    if (block.empty()) continue;
+    if (!lines.empty()) lines.emplace_back();
+    append(lines, block);
+  }
+  return lines;
+}
+
+/// The rows that one more block may have, if the prompt after the report is to stay on the screen too.
+std::size_t rows_left(const std::vector<Lines>& blocks) {
+  return screen_rows - std::min(screen_rows, paragraphs(blocks).size() + 2);
+}
+
+Lines single_target(const TargetSnapshot& target, const SourceKey& sources, Lines footer) {
+  const Lines headline = wrapped(printable(target.label + ": " + verdict(target)), screen_columns);
+  const Lines grid = figure_grid(target, sources);
+  Lines notes;
+  for (const std::string& note : notes_of(target)) append(notes, wrapped(printable(note), screen_columns));
+  append(notes, wrapped(sampling_text(target), screen_columns));
+  footer.insert(footer.begin(), notes.begin(), notes.end());
+
+  std::vector<Finding> findings;
+  for (const Advice& advice : target.advice) findings.push_back({&target, &advice});
+  Lines table = function_table(target, sources);
+  const Lines least_table(std::min(table.size(), least_table_rows));
+  const Lines advice = findings_lines(findings, false, rows_left({headline, grid, least_table, footer}));
+  table.resize(std::clamp(rows_left({headline, advice, grid, footer}), least_table.size(), table.size()));
+  return paragraphs({headline, advice, grid, table, footer});
+}
+
+Lines several_targets(const Snapshot& snapshot, const SourceKey& sources, const Lines& host) {
+  const auto targets = busiest_first(snapshot);
+  const Lines headline{verdict(snapshot)};
+  const Lines table = target_table(targets, sources);
+  Lines footer = obstacle_lines(targets);
+  footer.emplace_back("For functions, report on one target or use --format html.");
+  append(footer, host);
+
+  std::multimap<double, Finding, std::greater<>> by_stake;
+  for (const TargetSnapshot* target : targets) {
+    for (const Advice& advice : target->advice) {
+      by_stake.emplace(advice.cpu_ratio * cpu_time(*target).count(), Finding{target, &advice});
+    }
+  }
+  std::vector<Finding> findings;
+  for (const auto& entry : by_stake) findings.push_back(entry.second);
+  return paragraphs(
+      {headline, findings_lines(findings, true, rows_left({headline, table, footer})), table, footer});
+}
+
+}  // namespace
+
+Lines advice_lines(const Advice& advice, std::string_view lead, std::size_t columns) {
+  Lines lines{clipped(std::string{lead} + printable(advice.rule + ": " + advice_place(advice)), columns)};
+  append(lines, wrapped(printable(advice.message), columns, "   "));
+  return lines;
+}
+
+std::string text_report(const Snapshot& snapshot) {
+  if (snapshot.targets.empty()) return verdict(snapshot) + "\n";
+  const SourceKey sources{snapshot};
+  Host caches_only = snapshot.host;
+  caches_only.cpu_model.clear();
+  const Lines host = wrapped(sources.legend() + "Caches: " + host_text(caches_only) + ".", screen_columns);
+  return joined(snapshot.targets.size() == 1 ? single_target(snapshot.targets[0], sources, host)
+                                             : several_targets(snapshot, sources, host));
+}
+
+}  // namespace cachelens

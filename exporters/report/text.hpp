@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "cachelens/comparison.hpp"
+#include "cachelens/snapshot.hpp"
+#include "text/layout.hpp"
+
+namespace cachelens {
+
+inline constexpr std::size_t screen_columns = 80;
+inline constexpr std::size_t screen_rows = 24;
+
+/// One target in depth, or several in a table; on one screen unless the reasons for gaps need more.
+[[nodiscard]] std::string text_report(const Snapshot& snapshot);
+
+[[nodiscard]] std::string text_report(const Comparison& comparison);
+
+/// A heading that starts with `lead`, and the message below it.
+[[nodiscard]] Lines advice_lines(const Advice& advice, std::string_view lead, std::size_t columns);
+
+}  // namespace cachelens

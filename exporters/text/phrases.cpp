@@ -1,0 +1,145 @@
+#include "text/phrases.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cachelens/source_choice.hpp"
+#include "cachelens/units.hpp"
+
+namespace cachelens {
+
+std::string counted(std::size_t count, std::string_view one, std::string_view many) {
+  if (count == 1) return fmt::format("1 {}", one);
+  return many.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, many);
+}
+
+std::string in_words(std::string_view name) {
+  std::string words{name};
+  std::replace(words.begin(), words.end(), '_', ' ');
+  return words;
+}
+
+std::string value_text(const FigureInfo& info, const Figure& figure) {
+  return figure ? info.format(figure->value) : std::string{absent};
+}
+
+std::string share_text(const Figure& share) {
+  if (!share) return std::string{absent};
+  if (share->value > 0 && share->value < 0.001) return "<0.1%";
+  return format_percent(share->value < 0.01 ? std::round(share->value * 1000) / 1000 : share->value);
+}
+
+std::string interval_text(const FigureInfo& info, const Estimate& estimate) {
+  std::string low = info.format(estimate.low);
+  const std::string high = info.format(estimate.high);
+  if (low == high) return {};
+  const std::size_t unit = low.find_first_of(" %");
+  if (unit != std::string::npos && high.ends_with(low.substr(unit))) low.resize(unit);
+  return low + "-" + high;
+}
+
+std::string estimate_text(const FigureInfo& info, const Estimate& estimate) {
+  const std::string interval = interval_text(info, estimate);
+  return info.format(estimate.value) + (interval.empty() ? "" : " (" + interval + ")");
+}
+
+std::string pattern_text(const Figures& figures) {
+  const auto& pattern = figures.access.dominant_pattern;
+  return pattern ? in_words(name_of(*pattern)) : std::string{absent};
+}
+
+std::string width_text(Width width) {
+  return fmt::format("{}{}", name_of(width), width == Width::scalar ? "" : "-bit");
+}
+
+std::string line_text(const SourceLine& line) {
+  return fmt::format("{}:{}", line.file.substr(line.file.rfind('/') + 1), line.line);
+}
+
+std::string advice_place(const Advice& advice) {
+  if (advice.function.empty()) return "overall";
+  return fmt::format("{} of CPU, {}in {}", format_percent(advice.cpu_ratio),
+                     advice.where ? line_text(*advice.where) + " " : "", advice.function);
+}
+
+bool has_figures(const Figures& figures) {
+  const auto table = figure_table();
+  return std::any_of(table.begin(), table.end(), [&](const FigureInfo& info) { return info.of(figures); });
+}
+
+std::string verdict(const TargetSnapshot& target) {
+  constexpr EnumMap<TargetState, std::string_view> why_unmeasured{
+      {"no cache or SIMD figures", "idle, so there was nothing to measure", "too few samples for a verdict",
+       "not measured, because access was denied", "cannot be measured on this host"}};
+  constexpr EnumMap<Bottleneck, std::string_view> limits{
+      {"limited by computation", "limited by memory bandwidth", "limited by memory latency",
+       "balanced between computation and memory"}};
+  if (!has_figures(best_figures(target))) return std::string{why_unmeasured[target.state]};
+  std::string findings =
+      target.advice.empty() ? "found nothing to fix" : counted(target.advice.size(), "thing") + " to fix";
+  return target.bottleneck ? fmt::format("{}; {}", limits[*target.bottleneck], findings) : findings;
+}
+
+std::string verdict(const Snapshot& snapshot) {
+  std::size_t advised = 0;
+  std::size_t unmeasured = 0;
+  for (const TargetSnapshot& target : snapshot.targets) {
+    advised += target.advice.empty() ? 0 : 1;
+    unmeasured += has_figures(best_figures(target)) ? 0 : 1;
+  }
+  if (snapshot.targets.empty()) return "No target was found";
+  const std::string all = counted(snapshot.targets.size(), "target");
+  if (unmeasured == snapshot.targets.size()) return "No figures for " + all;
+  return fmt::format("{} of {} {} something to fix{}", advised, all, advised == 1 ? "has" : "have",
+                     unmeasured == 0 ? "" : fmt::format("; {} not measured", unmeasured));
+}
+
+std::vector<std::string> notes_of(const TargetSnapshot& target) {
+  std::vector<std::string> notes = target.notes;
+  for (const std::string& note : target.replay.notes) {
+    if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
+  }
+  return notes;
+}
+
+std::string sampling_text(const TargetSnapshot& target) {
+  if (!target.usage) return {};
+  std::string text = fmt::format("{:.1f} s of CPU, {:.1f} s of it in the kernel", cpu_time(target).count(),
+                                 target.usage->system.count());
+  if (target.replay.coverage) {
+    text += fmt::format("; {} cover {} of user time", counted(target.replay.bursts, "burst"),
+                        format_percent(*target.replay.coverage));
+  }
+  return text;
+}
+
+std::string level_text(CacheLevel level) {
+  return EnumMap<CacheLevel, const char*>{{"L1D", "L2", "LLC"}}[level];
+}
+
+std::string host_text(const Host& host) {
+  std::vector<std::string> parts;
+  if (!host.cpu_model.empty()) parts.push_back(host.cpu_model);
+  for (const CacheLevel level : enum_values<CacheLevel>) {
+    const auto bytes = static_cast<double>(host.caches[level].bytes);
+    if (bytes > 0) parts.push_back(level_text(level) + " " + format_bytes(bytes));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+Seconds cpu_time(const TargetSnapshot& target) {
+  return target.usage ? target.usage->user + target.usage->system : Seconds{};
+}
+
+std::vector<const TargetSnapshot*> busiest_first(const Snapshot& snapshot) {
+  std::vector<const TargetSnapshot*> targets;
+  targets.reserve(snapshot.targets.size());
+  for (const TargetSnapshot& target : snapshot.targets) targets.push_back(&target);
+  std::stable_sort(targets.begin(), targets.end(),
+                   [](const auto* one, const auto* other) { return cpu_time(*one) > cpu_time(*other); });
+  return targets;
+}
+
+}  // namespace cachelens

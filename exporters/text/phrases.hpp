@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cachelens/figure_table.hpp"
+#include "cachelens/snapshot.hpp"
+
+// The wording that the views share. Results may hold raw names, which each view escapes for its medium.
+namespace cachelens {
+
+/// Stands in a table for what was not measured.
+inline constexpr std::string_view absent = "-";
+
+/// A share that tables of targets and functions have a column for.
+struct KeyColumn {
+  std::string_view heading;
+  std::string_view key;
+};
+inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ratio"},
+                                                       {"Line use", "line_utilization"},
+                                                       {"Vector FP", "vectorization_ratio"},
+                                                       {"SIMD", "simd_instruction_ratio"}}};
+
+/// `1 thread`, `2 threads`.
+[[nodiscard]] std::string counted(std::size_t count, std::string_view one, std::string_view many = {});
+/// `pointer_chase` as `pointer chase`.
+[[nodiscard]] std::string in_words(std::string_view name);
+
+[[nodiscard]] std::string value_text(const FigureInfo& info, const Figure& figure);
+/// A percentage in at most 5 columns.
+[[nodiscard]] std::string share_text(const Figure& share);
+/// `11-14%`; empty if both ends read the same.
+[[nodiscard]] std::string interval_text(const FigureInfo& info, const Estimate& estimate);
+/// `12% (11-14%)`.
+[[nodiscard]] std::string estimate_text(const FigureInfo& info, const Estimate& estimate);
+[[nodiscard]] std::string pattern_text(const Figures& figures);
+[[nodiscard]] std::string width_text(Width width);
+/// `sum.c:42`, without the folders.
+[[nodiscard]] std::string line_text(const SourceLine& line);
+/// The function and line that the advice is about, and the CPU time at stake.
+[[nodiscard]] std::string advice_place(const Advice& advice);
+
+[[nodiscard]] bool has_figures(const Figures& figures);
+/// Such as `limited by memory latency; 2 things to fix`.
+[[nodiscard]] std::string verdict(const TargetSnapshot& target);
+/// Such as `2 of 10 targets have something to fix`.
+[[nodiscard]] std::string verdict(const Snapshot& snapshot);
+/// Why figures are missing.
+[[nodiscard]] std::vector<std::string> notes_of(const TargetSnapshot& target);
+/// The CPU time measured, and how well replay sampled it.
+[[nodiscard]] std::string sampling_text(const TargetSnapshot& target);
+[[nodiscard]] std::string level_text(CacheLevel level);
+[[nodiscard]] std::string host_text(const Host& host);
+
+[[nodiscard]] Seconds cpu_time(const TargetSnapshot& target);
+[[nodiscard]] std::vector<const TargetSnapshot*> busiest_first(const Snapshot& snapshot);
+
+}  // namespace cachelens

@@ -15,9 +15,10 @@ struct ServerSettings {
   std::string listen = "127.0.0.1:9742";  ///< port 0 takes any free one
   std::string certificate_file;           ///< PEM chain; with `key_file`, turns TLS on
   std::string key_file;
-  std::string client_ca_file;  ///< PEM; clients must show a certificate that one of these signed
-  std::string password_file;   ///< `user:hash` lines, as `htpasswd -B` writes them
-  Seconds stale_after{30};     ///< /healthz fails once the last snapshot is older
+  std::string client_ca_file;   ///< PEM; clients must show a certificate that one of these signed
+  std::string password_file;    ///< `user:hash` lines, as `htpasswd -B` writes them
+  Seconds stale_after{30};      ///< /healthz fails once the last snapshot is older
+  Seconds request_timeout{10};  ///< for a request to arrive, and again for its reply to leave
   std::size_t max_series = 10'000;
 
   bool operator==(const ServerSettings&) const = default;

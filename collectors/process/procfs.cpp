@@ -171,6 +171,8 @@ Result<std::vector<int>> online_cpus(const std::string& sys_root) {
 }
 
 std::optional<std::chrono::nanoseconds> process_cpu_clock(pid_t pid) {
+  constexpr pid_t pid_limit = 1 << 22;  // above it, a pid would not fit in the id
+  if (pid <= 0 || pid > pid_limit) return std::nullopt;
   // The id that clock_getcpuclockid gives, without the system call that it makes to check the pid.
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | 2);
   timespec time{};

@@ -1,0 +1,1 @@
+cachelens_test(agent LIBRARIES cachelens_agent)

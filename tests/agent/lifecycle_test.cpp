@@ -1,0 +1,220 @@
+#include <sys/syscall.h>
+
+#include <fstream>
+#include <thread>
+
+#include "agent/roster_fixture.hpp"
+
+using namespace cachelens;
+using namespace cachelens::test;
+using namespace std::chrono_literals;
+
+namespace {
+
+/// The kernel's account of a process and of the children that it has waited for.
+Account kernel_account(pid_t pid) {
+  Ledger ledger;
+  ledger.record(read_process_stat(pid).value(), process_cpu_clock(pid).value());
+  return ledger.settle();
+}
+
+struct AccountFixture : RosterFixture {
+  /// Ticks as fast as it can while `work` runs, and compares the total with the kernel's.
+  void check_account_of(const std::function<void()>& work) {
+    const Child child = Child::forked([&] {
+      std::raise(SIGSTOP);
+      work();
+      std::raise(SIGSTOP);
+    });
+    await_state(child.pid(), 'T');
+    open({{.label = "subject", .pid = child.pid()}});
+    const Account before = kernel_account(child.pid());
+    child.signal(SIGCONT);
+    while (read_process_stat(child.pid()).value().state != 'T') {
+      tick();
+      std::this_thread::sleep_for(500us);
+    }
+    tick();
+    const Account after = kernel_account(child.pid());
+    BOOST_TEST(totals["subject"].faults == after.faults - before.faults);
+    BOOST_TEST(std::abs((totals["subject"].cpu - (after.cpu - before.cpu)) / 1ms) <= 40);
+    BOOST_TEST(totals["subject"].cpu / 1ms >= 180);
+  }
+};
+
+void brief_work() {
+  touch_pages(20);
+  burn(3ms);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(lifecycle, AccountFixture)
+
+BOOST_AUTO_TEST_CASE(threads_that_have_gone_are_counted) {
+  check_account_of([] {
+    for (int i = 0; i < 70; ++i) std::thread{brief_work}.join();
+  });
+}
+
+BOOST_AUTO_TEST_CASE(brief_children_are_counted_once) {
+  check_account_of([] {
+    for (int i = 0; i < 70; ++i) fork_and_wait(brief_work);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(grandchildren_and_zombies_are_counted_once) {
+  check_account_of([] {
+    for (int i = 0; i < 25; ++i) {
+      fork_and_wait([] {
+        const pid_t zombie = fork_to(brief_work);
+        fork_and_wait(brief_work);
+        brief_work();
+        ::waitpid(zombie, nullptr, 0);
+      });
+    }
+  });
+}
+
+BOOST_AUTO_TEST_CASE(what_a_child_used_before_attach_is_never_counted) {
+  const Child child = Child::forked([] {
+    const pid_t elder = fork_to([] {
+      burn(200ms);
+      std::raise(SIGSTOP);
+    });
+    ::waitpid(elder, nullptr, WUNTRACED);
+    std::raise(SIGSTOP);
+    ::kill(elder, SIGKILL);
+    ::waitpid(elder, nullptr, 0);
+    std::raise(SIGSTOP);
+  });
+  await_state(child.pid(), 'T');
+  open({{.label = "subject", .pid = child.pid()}});
+  BOOST_TEST(members("subject").size() == 2U);
+  step(child);
+  tick();
+  BOOST_TEST(members("subject").size() == 1U);
+  BOOST_TEST(totals["subject"].cpu / 1ms < 100);
+}
+
+BOOST_AUTO_TEST_CASE(a_process_lives_on_when_its_first_thread_exits) {
+  const Child child = Child::forked([] {
+    std::raise(SIGSTOP);
+    std::thread{[] { burn(600s); }}.detach();
+    ::syscall(SYS_exit, 0);
+  });
+  await_state(child.pid(), 'T');
+  open({{.label = "subject", .pid = child.pid()}});
+  child.signal(SIGCONT);
+  await_state(child.pid(), 'Z');
+  BOOST_TEST(wait_until([&] { return tick(), totals["subject"].cpu > 30ms; }));
+  BOOST_TEST(members("subject") == Pids{child.pid()});
+}
+
+BOOST_AUTO_TEST_CASE(a_stranger_that_takes_the_pid_is_not_counted) {
+  SKIP_UNLESS_ISOLATED();
+  Child first = sleeper("tenant");
+  open({{.pid = first.pid()}});
+  BOOST_TEST_REQUIRE(wait_until([&] { return age_of(read_process_stat(first.pid()).value()) > 20ms; }));
+  first.stop();
+  std::ofstream{"/proc/sys/kernel/ns_last_pid"} << first.pid() - 1;
+  const Child stranger = sleeper("tenant");
+  SKIP_UNLESS(stranger.pid() == first.pid(), "the next pid can't be chosen here");
+  pass_nine_seconds();
+  BOOST_TEST(members("tenant").empty());
+  BOOST_TEST(totals["tenant"].faults == 0);
+  BOOST_TEST(roster->is_exhausted());
+}
+
+BOOST_AUTO_TEST_CASE(a_restart_within_the_grace_period_is_the_same_target) {
+  SKIP_UNLESS_ISOLATED();
+  Child child = sleeper("service");
+  open({{.name = "service"}});
+  const auto id = roster->targets().begin()->first;
+  child.stop();
+  tick();
+  tick(119);
+  child = sleeper("service");
+  tick();
+  BOOST_TEST(members("service") == Pids{child.pid()});
+  BOOST_TEST(roster->targets().begin()->first == id);
+  BOOST_TEST(totals["service"].faults > 0);
+
+  child.stop();
+  tick();
+  tick(119);
+  BOOST_TEST(find("service") != nullptr);
+  tick(2);
+  BOOST_TEST(roster->targets().empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_thousand_brief_programs_stay_within_the_limit_and_then_go) {
+  SKIP_UNLESS_ISOLATED();
+  const std::string original = program("original");
+  open({{.user = ::geteuid()}});
+  const std::size_t resident = roster->targets().size();
+  for (int i = 0; i < 1000; ++i) {
+    const std::string name = "brief-" + std::to_string(i);
+    std::filesystem::create_hard_link(original, directory / name);
+    const Child child = sleeper(name);
+    tick();
+    BOOST_TEST_REQUIRE(find(name) != nullptr);
+    BOOST_TEST_REQUIRE(roster->targets().size() <= options.max_targets);
+  }
+  BOOST_TEST(roster->dropped_targets().at("grace_cut_short") == 1000 + resident - options.max_targets);
+  tick();
+  tick(121);
+  BOOST_TEST(roster->targets().size() == resident);
+}
+
+BOOST_AUTO_TEST_CASE(a_target_that_does_not_fit_is_counted_and_gets_in_later) {
+  SKIP_UNLESS_ISOLATED();
+  Child first = sleeper("first");
+  const Child second = sleeper("second");
+  options.max_targets = 1;
+  open({{.name = "first"}, {.name = "second"}});
+  pass_nine_seconds();
+  BOOST_TEST(find("second") == nullptr);
+  BOOST_TEST(roster->dropped_targets().at("target_limit") == 1U);
+  first.stop();
+  pass_nine_seconds();
+  BOOST_TEST(members("second") == Pids{second.pid()});
+}
+
+BOOST_AUTO_TEST_CASE(processes_that_end_while_they_are_read_leave_nothing) {
+  SKIP_UNLESS_ISOLATED();
+  const auto descriptors = [] { return list_numbered("/proc/self/fd").value().size(); };
+  open({{.label = "brief", .name = "true"}});
+  const std::size_t before = descriptors();
+  for (int i = 0; i < 200; ++i) {
+    const Child child{{"true"}};
+    tick();
+  }
+  tick();
+  BOOST_TEST(members("brief").empty());
+  BOOST_TEST(wait_until([&] { return descriptors() == before; }));
+}
+
+BOOST_AUTO_TEST_CASE(a_reload_keeps_the_targets_whose_labels_remain) {
+  SKIP_UNLESS_ISOLATED();
+  const Child kept = sleeper("kept");
+  const Child changed = sleeper("changed");
+  const Child removed = sleeper("removed");
+  const Child added = sleeper("added");
+  open({{.name = "kept"}, {.name = "changed"}, {.name = "removed"}});
+  const Target* const kept_target = find("kept");
+  const Target* const changed_target = find("changed");
+  reload({{.name = "added"}, {.pid = changed.pid()}, {.name = "kept"}});
+  BOOST_TEST(find("kept") == kept_target);
+  BOOST_TEST(find("changed") == changed_target);
+  BOOST_TEST(find("removed") == nullptr);
+  BOOST_TEST(members("added") == Pids{added.pid()});
+  BOOST_TEST(totals["added"].faults == 0);
+
+  options.selectors.push_back({.pid = 0x3fffffff});
+  BOOST_TEST(roster->reconfigure(options).error().message == "there is no process 1073741823");
+  tick();
+  BOOST_TEST(roster->targets().size() == 3U);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,1 @@
+cachelens_test(process LIBRARIES cachelens_collectors)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cachelens/enums.hpp"
+#include "commands/events.hpp"
 #include "io/log.hpp"
 #include "usage_error.hpp"
 
@@ -73,8 +74,15 @@ CLI::Option* add_choice(CLI::App& flags, const std::string& name, Enum& choice, 
       ->default_str(std::string{name_of(choice)});
 }
 
+void add_events(CommandLine& line) {
+  auto [flags, options] = line.add("events", "Show the hardware events planned for a CPU", run_events);
+  flags.add_option("--cpu", options.cpu, "A design such as zen4, or an id such as GenuineIntel-6-CF");
+  add_choice(flags, "--format", options.format, "Output format", {ReportFormat::text, ReportFormat::json});
+}
+
 Result<int> run(const std::vector<std::string>& words) {
   CommandLine line;
+  add_events(line);
   return line.run(words);
 }
 

@@ -195,7 +195,7 @@ const std::vector<SharedRows>& table() {
         {"flops_mul", "fp_ret_sse_avx_ops.mult_flops", 0x203, pair},
         {"flops_div", "fp_ret_sse_avx_ops.div_flops", 0x403, pair},
         {"flops_mac", "fp_ret_sse_avx_ops.mac_flops", 0x803, pair},
-        {"l2_data_requests", "l2_cache_req_stat.ls_rd_blk_*", 0xf864},
+        {"l2_data_requests", "l2_cache_req_stat.dc_access_in_l2", 0xf864},
       }},
       {{zen2, zen3}, {
         {"llc_misses_uncore", "l3_misses", 0x104, uncore},

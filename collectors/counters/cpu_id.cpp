@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 #include <strings.h>
 
-#include <charconv>
-#include <vector>
-
 #include "kernel/files.hpp"
+#include "kernel/text.hpp"
 #include "process/procfs.hpp"
 
 namespace cachelens {
@@ -15,19 +13,13 @@ namespace {
 constexpr std::string_view intel_name = "GenuineIntel";
 constexpr std::string_view amd_name = "AuthenticAMD";
 
-std::optional<std::uint32_t> number(std::string_view text, int base) {
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
-  return error == std::errc{} && end == text.end() ? std::optional{value} : std::nullopt;
-}
-
 Vendor x86_vendor(std::string_view name) {
   if (same_name(name, intel_name)) return Vendor::intel;
   return same_name(name, amd_name) ? Vendor::amd : Vendor::other;
 }
 
 std::optional<CpuId> parse_midr(std::string_view digits) {
-  const auto midr = number(digits, 16);
+  const auto midr = whole_number<std::uint32_t>(digits, 16);
   if (!midr) return std::nullopt;
   return CpuId{Vendor::arm, *midr >> 24, *midr >> 4 & 0xfff, (*midr >> 16 & 0xf0) | (*midr & 0xf)};
 }
@@ -50,18 +42,12 @@ bool same_name(std::string_view one, std::string_view other) {
 
 std::optional<CpuId> parse_cpu_id(std::string_view text) {
   if (same_name(text.substr(0, 2), "0x")) return parse_midr(text.substr(2));
-  std::vector<std::string_view> fields;
-  for (std::size_t dash = 0; dash != std::string_view::npos; text.remove_prefix(dash + 1)) {
-    dash = text.find('-');
-    fields.push_back(text.substr(0, dash));
-  }
-  if (fields.size() == 3) fields.emplace_back("0");
-  if (fields.size() != 4 || x86_vendor(fields[0]) == Vendor::other) return std::nullopt;
-  const auto family = number(fields[1], 10);
-  const auto model = number(fields[2], 16);
-  const auto stepping = number(fields[3], 16);
-  if (!family || !model || !stepping) return std::nullopt;
-  return CpuId{x86_vendor(fields[0]), *family, *model, *stepping};
+  const Vendor vendor = x86_vendor(take_word(text, "-"));
+  const auto family = whole_number<std::uint32_t>(take_word(text, "-"), 10);
+  const auto model = whole_number<std::uint32_t>(take_word(text, "-"), 16);
+  const auto stepping = whole_number<std::uint32_t>(text.empty() ? "0" : text.substr(1), 16);
+  if (vendor == Vendor::other || !family || !model || !stepping) return std::nullopt;
+  return CpuId{vendor, *family, *model, *stepping};
 }
 
 std::string format_cpu_id(const CpuId& id) {
@@ -80,7 +66,9 @@ CpuId read_cpu_id(int cpu) {
   }
   const std::string info = first_cpuinfo();
   const auto field = [&](std::string_view key) { return status_field(info, key).value_or(""); };
-  const auto decimal = [&](std::string_view key) { return number(field(key), 10).value_or(0); };
+  const auto decimal = [&](std::string_view key) {
+    return whole_number<std::uint32_t>(field(key), 10).value_or(0);
+  };
   return {x86_vendor(field("vendor_id")), decimal("cpu family"), decimal("model"), decimal("stepping")};
 }
 

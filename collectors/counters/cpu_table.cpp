@@ -28,7 +28,7 @@ constexpr CoreTraits intel(double vector_bits) {
   return {.vendor = Vendor::intel, .slots_per_cycle = 4, .vector_bits = vector_bits};
 }
 
-constexpr CoreTraits zen{.vendor = Vendor::amd};
+constexpr CoreTraits zen(double vector_bits) { return {.vendor = Vendor::amd, .vector_bits = vector_bits}; }
 
 constexpr CoreTraits neoverse(double slots, double frontend_mispredict_cycles, double vector_bits = 128) {
   return {.vendor = Vendor::arm,
@@ -56,10 +56,10 @@ std::vector<Design> make_designs() {
        6,
        6,
        "cpu_atom"},
-      {"zen2", zen, {{23, 0x30, 0xff}}, 6},
-      {"zen3", zen, {{25, 0x00, 0x0f}, {25, 0x20, 0x2f}, {25, 0x40, 0x5f}}, 6},
-      {"zen4", zen, {{25, 0x10, 0x1f}, {25, 0x30, 0x3f}, {25, 0x60, 0xff}}, 6},
-      {"zen5", zen, {{26, 0x00, 0x2f}, {26, 0x40, 0x4f}, {26, 0x60, 0x7f}}, 6},
+      {"zen2", zen(256), {{23, 0x30, 0xff}}, 6},
+      {"zen3", zen(256), {{25, 0x00, 0x0f}, {25, 0x20, 0x2f}, {25, 0x40, 0x5f}}, 6},
+      {"zen4", zen(512), {{25, 0x10, 0x1f}, {25, 0x30, 0x3f}, {25, 0x60, 0xff}}, 6},
+      {"zen5", zen(512), {{26, 0x00, 0x2f}, {26, 0x40, 0x4f}, {26, 0x60, 0x7f}}, 6},
       {"neoverse-n1", neoverse(0, 0), {{0x41, 0xd0c}}, 6},
       {"neoverse-v1", neoverse(8, 4, 256), {{0x41, 0xd40}}, 6},
       {"neoverse-n2", neoverse(5, 1), {{0x41, 0xd49}, {0x6d, 0xd49}}, 6},  // 0x6d: Azure Cobalt 100

@@ -69,9 +69,10 @@ RoleSet CorePlan::roles() const {
   return all;
 }
 
-bool CorePlan::gives(Measure measure) const {
-  return std::any_of(recipes.begin(), recipes.end(),
-                     [&](const Recipe& recipe) { return recipe.formula->measure == measure; });
+const Recipe* CorePlan::recipe_for(Measure measure) const {
+  const auto recipe = std::find_if(recipes.begin(), recipes.end(),
+                                   [&](const Recipe& each) { return each.formula->measure == measure; });
+  return recipe == recipes.end() ? nullptr : &*recipe;
 }
 
 int counters_taken(const CoreKind& core, RoleSet group) {

@@ -16,7 +16,8 @@ struct CorePlan {
   std::vector<RoleSet> groups;
 
   [[nodiscard]] RoleSet roles() const;
-  [[nodiscard]] bool gives(Measure measure) const;
+  [[nodiscard]] const Recipe* recipe_for(Measure measure) const;
+  [[nodiscard]] bool gives(Measure measure) const { return recipe_for(measure) != nullptr; }
 };
 
 /// How many programmable counters the group takes.

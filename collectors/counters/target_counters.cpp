@@ -63,6 +63,7 @@ class Session {
   }
 
   [[nodiscard]] const Tally& tally() const { return tally_; }
+  [[nodiscard]] bool by_cgroup() const { return by_cgroup_.has_value(); }
   [[nodiscard]] const ProcessCounters& by_process() const { return by_process_; }
 
  private:
@@ -163,6 +164,8 @@ std::vector<std::string> TargetCounters::notes() const {
   }
   return notes;
 }
+
+bool TargetCounters::by_cgroup() const { return state_->session && state_->session->by_cgroup(); }
 
 bool TargetCounters::denied() const { return state_->session && state_->session->by_process().denied(); }
 

@@ -37,6 +37,8 @@ class TargetCounters {
   [[nodiscard]] std::vector<std::string> notes() const;
   /// True when there is something to count, and the kernel refuses all of it.
   [[nodiscard]] bool denied() const;
+  /// Whether the counters are on the target's cgroup, rather than on its threads.
+  [[nodiscard]] bool by_cgroup() const;
 
  private:
   class State;

@@ -1,0 +1,1 @@
+cachelens_test(counter_figures LIBRARIES cachelens::core)

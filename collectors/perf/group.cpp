@@ -2,31 +2,60 @@
 
 #include <array>
 #include <cerrno>
+#include <thread>
 
 namespace cachelens {
 namespace {
 
-constexpr int max_attempts = 8;
+constexpr int build_attempts = 3;
+constexpr int read_attempts = 8;
 constexpr std::size_t header_words = 3;  // the number of events, time enabled, time running
+
+/// A thread born while a group is being built inherits part of it. The kernel then refuses the next
+/// member, or every group read for as long as that thread lives.
+bool lost_race(const Error& error) {
+  return error.code == ECHILD || error.code == EINVAL || error.code == ENODEV;
+}
+
+/// While a thread has an event that is not inherited, the kernel doesn't swap its events with a child's,
+/// which is what parts a leader from its next member.
+Result<PerfEvent> hold_in_place(EventScope scope) {
+  perf_event_attr attr{};
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  attr.exclude_kernel = attr.exclude_hv = 1;
+  return PerfEvent::open(attr, scope);
+}
+
+Result<> read_exactly(const PerfEvent& event, std::span<std::uint64_t> words) {
+  const auto filled = event.read(words);
+  if (!filled) return fail(filled.error());
+  if (filled->size() != words.size()) return fail(Error{"a pinned perf event has lost its counter", ENODATA});
+  return {};
+}
 
 }  // namespace
 
 Result<PerfGroup> PerfGroup::open(std::span<const perf_event_attr> events, EventScope scope) {
-  for (int attempt = 1;; ++attempt) {
-    auto group = open_once(events, scope);
-    // A thread born meanwhile inherits half a group, which spoils the whole in one of these two ways.
-    const bool raced = !group && events.size() > 1 && events.front().inherit &&
-                       (group.error().code == ECHILD || group.error().code == EINVAL);
-    if (!raced || attempt == max_attempts) return group;
+  auto group = build(events, scope, false);
+  if (group || events.size() == 1 || !events.front().inherit || !lost_race(group.error())) return group;
+  const auto hold = hold_in_place(scope);
+  // Where threads are born too fast for any attempt to win, the last gives up group reads.
+  for (int attempt = 1; attempt <= build_attempts && !group && lost_race(group.error()); ++attempt) {
+    group = build(events, scope, attempt == build_attempts);
   }
+  return group;
 }
 
-Result<PerfGroup> PerfGroup::open_once(std::span<const perf_event_attr> events, EventScope scope) {
+Result<PerfGroup> PerfGroup::build(std::span<const perf_event_attr> events, EventScope scope,
+                                   bool read_singly) {
   PerfGroup group;
+  group.read_singly_ = read_singly;
   group.events_.reserve(events.size());
   for (perf_event_attr attr : events) {
     const bool leads = group.events_.empty();
-    attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (!read_singly) attr.read_format |= PERF_FORMAT_GROUP;
     attr.disabled = leads && events.size() > 1;
     auto event = PerfEvent::open(attr, scope, leads ? nullptr : &group.events_.front());
     if (!event) return fail(event.error());
@@ -39,19 +68,32 @@ Result<PerfGroup> PerfGroup::open_once(std::span<const perf_event_attr> events, 
       .map([&] { return std::move(group); });
 }
 
+Result<> PerfGroup::read_together(std::span<std::uint64_t> words) const {
+  auto read = read_exactly(events_.front(), words);
+  // ECHILD: a thread is exiting, and needs a moment to finish taking its copy of the group apart.
+  for (int attempt = 1; !read && read.error().code == ECHILD && attempt < read_attempts; ++attempt) {
+    if (attempt > 1) std::this_thread::sleep_for(std::chrono::microseconds{20});
+    read = read_exactly(events_.front(), words);
+  }
+  return read;
+}
+
+Result<> PerfGroup::read_singly(std::span<std::uint64_t> words) const {
+  // Backwards, so that the times left in the header are the leader's.
+  for (std::size_t i = events_.size(); i-- > 0;) {
+    if (auto read = read_exactly(events_[i], words.first(header_words)); !read) return read;
+    words[header_words + i] = words[0];
+  }
+  return {};
+}
+
 Result<> PerfGroup::collect(GroupReading& interval) {
   std::array<std::uint64_t, header_words + max_events> buffer;
-  const auto room = std::span{buffer}.first(header_words + events_.size());
-  auto words = events_.front().read(room);
-  // ECHILD: a thread is exiting, and its copy of the group is half taken apart.
-  for (int attempt = 1; !words && words.error().code == ECHILD && attempt < max_attempts; ++attempt) {
-    words = events_.front().read(room);
-  }
-  if (!words) return fail(words.error());
-  if (words->size() != room.size()) return fail(Error{"a pinned perf event has lost its counter", ENODATA});
-  using std::chrono::nanoseconds;
-  advance(last_, nanoseconds(room[1]), nanoseconds(room[2]), room.subspan(header_words), interval);
-  return {};
+  const auto words = std::span{buffer}.first(header_words + events_.size());
+  return (read_singly_ ? read_singly(words) : read_together(words)).map([&] {
+    using std::chrono::nanoseconds;
+    advance(last_, nanoseconds(words[1]), nanoseconds(words[2]), words.subspan(header_words), interval);
+  });
 }
 
 }  // namespace cachelens

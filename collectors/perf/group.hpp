@@ -21,9 +21,14 @@ class PerfGroup {
   [[nodiscard]] Result<> collect(GroupReading& interval);
 
  private:
-  [[nodiscard]] static Result<PerfGroup> open_once(std::span<const perf_event_attr> events, EventScope scope);
+  [[nodiscard]] static Result<PerfGroup> build(std::span<const perf_event_attr> events, EventScope scope,
+                                               bool read_singly);
+  /// Each fills `words` as a group read does.
+  [[nodiscard]] Result<> read_together(std::span<std::uint64_t> words) const;
+  [[nodiscard]] Result<> read_singly(std::span<std::uint64_t> words) const;
 
   std::vector<PerfEvent> events_;
+  bool read_singly_ = false;
   GroupReading last_;
 };
 

@@ -55,9 +55,11 @@ void check_self_check() {
   const auto host = CounterHost::create({}).value();
   for (const std::string& note : host->notes()) fmt::print("     {}\n", note);
   const CorePlan& plan = host->program()->plans.front();
-  check(plan.core.design->name == "neoverse-n1" && !host->outage(), "the CPU is identified, and its PMU is up");
-  check(plan.roles() == RoleSet{Role::cycles, Role::instructions} && host->dropped_events()["reads_zero"] >= 6,
-        "the cache events, which read 0, are dropped");
+  check(plan.core.design->name == "neoverse-n1" && !host->outage(),
+        "the CPU is identified, and its PMU is up");
+  check(
+      plan.roles() == RoleSet{Role::cycles, Role::instructions} && host->dropped_events()["reads_zero"] >= 6,
+      "the cache events, which read 0, are dropped");
   const CounterTotals totals = watch_loop(host).window.totals();
   check(!totals.misses[CacheLevel::l1d], "their figures are absent");
   check_count(totals.instructions, "instructions, alone");
@@ -65,11 +67,13 @@ void check_self_check() {
 
 void check_multiplexing() {
   std::vector<std::string> names{"instructions", "arm_n1::INST_RETIRED"};
-  for (int digits = 1; digits <= 10; ++digits) names.push_back(fmt::format("r{:0{}x}", instructions_retired, digits));
+  for (int digits = 1; digits <= 10; ++digits)
+    names.push_back(fmt::format("r{:0{}x}", instructions_retired, digits));
   const Watch watch = watch_loop(CounterHost::create({names}).value());
   check_count(watch.window.totals().instructions, "instructions, with 14 events on 7 counters");
   const auto error = [&](const std::string& name) { return std::abs(watch.total(name) - loop_instructions); };
-  const auto worst = std::max_element(names.begin(), names.end(), [&](const auto& a, const auto& b) { return error(a) < error(b); });
+  const auto worst = std::max_element(names.begin(), names.end(),
+                                      [&](const auto& a, const auto& b) { return error(a) < error(b); });
   check_count(watch.total(*worst), "the worst of the 12 named events");
 }
 
@@ -81,26 +85,36 @@ void check_cgroup() {
   check_count(watch.window.totals().instructions, "instructions, in a cgroup");
 }
 
+std::size_t largest_group(const CounterHost& host) {
+  std::size_t largest = 0;
+  for (const ProgramGroup& group : host.program()->groups) largest = std::max(largest, group.events.size());
+  return largest;
+}
+
 /// Only two events count here, so a group that needs every counter is made of copies of one.
 void check_pinned_event() {
   Machine machine = read_machine();
   Design design = generic_design(Vendor::arm);
-  for (const char* role : {"retiring_slots", "issued_uops", "frontend_slots", "backend_slots", "stalled_slots", "branch_mispredicts"}) {
+  for (const char* role : {"retiring_slots", "issued_uops", "frontend_slots", "backend_slots",
+                           "stalled_slots", "branch_mispredicts"}) {
     design.events.push_back({role, "INST_RETIRED", instructions_retired});
   }
   machine.cores.front().design = &design;
-  const auto largest_group = [](const CounterHost& host) { return host.program()->groups.front().events.size(); };
   const auto early = CounterHost::create({}, machine).value();
   check(largest_group(*early) == 7, "with the PMU free, one group takes all 7 counters");
 
   perf_event_attr attr = machine.cores.front().encode(*design.find(Role::instructions));
   attr.pinned = 1;
   const PerfEvent pinned = PerfEvent::open(attr, {.thread = -1, .cpu = 0}).value();
-  check(!watch_loop(early, 6 * loop_instructions).window.figures().topdown[Topdown::retiring], "beside a pinned event it never runs, and gives no figure");
-  for (const auto& [host, when] : {std::pair{early, "since start-up"}, {CounterHost::create({}, machine).value(), "before start-up"}}) {
+  check(!watch_loop(early, 6 * loop_instructions).window.figures().topdown[Topdown::retiring],
+        "beside a pinned event it never runs, and gives no figure");
+  for (const auto& [host, when] :
+       {std::pair{early, "since start-up"}, {CounterHost::create({}, machine).value(), "before start-up"}}) {
     const Watch watch = watch_loop(host);
-    check(largest_group(*host) < 7 && watch.window.figures().topdown[Topdown::retiring], "once split, it gives its figure");
-    check_count(watch.window.totals().instructions, fmt::format("instructions, with a counter pinned {}", when));
+    check(largest_group(*host) < 7 && watch.window.figures().topdown[Topdown::retiring],
+          "once split, it gives its figure");
+    check_count(watch.window.totals().instructions,
+                fmt::format("instructions, with a counter pinned {}", when));
   }
 }
 

@@ -18,13 +18,18 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::show(double done) {
   constexpr std::size_t width = 24;
+  if (!terminal_) return;
+  done = std::clamp(done, 0.0, 1.0);
+  const std::string filled(static_cast<std::size_t>(done * width), '#');
+  show_text(fmt::format("[{:<{}}] {:3.0f}%", filled, width, done * 100));
+}
+
+void ProgressBar::show_text(std::string_view text) {
   const auto now = std::chrono::steady_clock::now();
   if (!terminal_ || now - drawn_ < std::chrono::milliseconds{100}) return;
   drawn_ = now;
-  done = std::clamp(done, 0.0, 1.0);
-  const std::string filled(static_cast<std::size_t>(done * width), '#');
   // The cursor goes back to the start, so that a line of the log overwrites the bar.
-  std::fputs(fmt::format("\033[K{} [{:<{}}] {:3.0f}%\r", title_, filled, width, done * 100).c_str(), stderr);
+  std::fputs(fmt::format("\033[K{} {}\r", title_, text).c_str(), stderr);
 }
 
 }  // namespace cachelens

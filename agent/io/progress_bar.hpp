@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+#include <string_view>
 
 namespace cachelens {
 
@@ -15,6 +16,8 @@ class ProgressBar {
 
   /// `done` runs from 0 to 1. Draws at most ten times a second, however often it is called.
   void show(double done);
+  /// For a job of unknown length: what has been done so far, in place of the bar.
+  void show_text(std::string_view text);
 
  private:
   std::string title_;

@@ -90,10 +90,8 @@ std::string hottest_lines(const FunctionSnapshot& function) {
   std::string items;
   for (std::size_t i = 0; i < std::min(function.lines.size(), lines_per_function); ++i) {
     const LineShare& line = function.lines[i];
-    items += fmt::format(R"(<li title="{}">{} &middot; {} of CPU, {} of misses</li>)",
-                         html_escaped(line.where.file), html_escaped(line_text(line.where)),
-                         html_escaped(format_percent(line.cpu_ratio)),
-                         html_escaped(format_percent(line.cache_miss_share)));
+    items += fmt::format(R"(<li title="{}">{}</li>)", html_escaped(line.where.file),
+                         html_escaped(line_share_text(line)));
   }
   return items.empty() ? "" : "<ul class=\"lines\">" + items + "</ul>";
 }

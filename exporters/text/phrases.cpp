@@ -58,6 +58,11 @@ std::string line_text(const SourceLine& line) {
   return fmt::format("{}:{}", line.file.substr(line.file.rfind('/') + 1), line.line);
 }
 
+std::string line_share_text(const LineShare& line) {
+  return fmt::format("{}: {} of CPU, {} of misses", line_text(line.where), format_percent(line.cpu_ratio),
+                     format_percent(line.cache_miss_share));
+}
+
 std::string advice_place(const Advice& advice) {
   if (advice.function.empty()) return "overall";
   return fmt::format("{} of CPU, {}in {}", format_percent(advice.cpu_ratio),

@@ -41,6 +41,7 @@ inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ra
 [[nodiscard]] std::string width_text(Width width);
 /// `sum.c:42`, without the folders.
 [[nodiscard]] std::string line_text(const SourceLine& line);
+[[nodiscard]] std::string line_share_text(const LineShare& line);
 /// The function and line that the advice is about, and the CPU time at stake.
 [[nodiscard]] std::string advice_place(const Advice& advice);
 

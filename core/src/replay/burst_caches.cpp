@@ -1,0 +1,172 @@
+#include "cachelens/burst_caches.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace cachelens {
+
+/// One burst's way through the caches.
+class BurstCaches::Pass {
+ public:
+  Pass(BurstCaches& scratch, const Burst& burst, KeptCore& core)
+      : scratch_{scratch},
+        accesses_{burst.accesses},
+        core_{core},
+        line_shift_{std::countr_zero(scratch.caches_.line_bytes)} {
+    recent_.fill(no_line);
+  }
+
+  /// Returns the L1 misses.
+  std::uint32_t warm_up(std::size_t end) {
+    std::uint32_t misses = 0;
+    for (std::size_t i = 0; i < end; ++i) misses += touch(i).l1_miss;
+    return misses;
+  }
+
+  /// Returns the far accesses that missed L1.
+  std::uint32_t count(std::size_t begin, BurstTally& tally) {
+    std::uint32_t far_misses = 0;
+    for (std::size_t i = begin; i < accesses_.size(); ++i) {
+      const Access& access = accesses_[i];
+      const Outcome outcome = touch(i);
+      AccessSite& site = site_of(access);
+      ++site.accesses;
+      site.coalesced += site.steps.coalesces(access.address, line_shift_);
+      site.steps.record(access.address);
+      site.last_address = access.address;
+      if (outcome.distance == 0 && !outcome.l1_miss) continue;
+
+      const bool far = outcome.distance == ReuseStack::first_touch;
+      site.l1_misses += outcome.l1_miss;
+      site.l2_misses += outcome.l2_miss;
+      site.conflict_misses += outcome.l1_miss && outcome.distance < core_.l1.capacity_lines();
+      site.far += far;
+      far_misses += far && outcome.l1_miss;
+      tally.certain_l2_misses += outcome.certain_l2_miss;
+      tally.uncertain_far += far && !outcome.certain_l2_miss;
+      if (!far)
+        ++tally.near[std::min(curve_bucket(outcome.distance, 1U << line_shift_), tally.near.size() - 1)];
+    }
+    return far_misses;
+  }
+
+  /// Lines filled before access `end` have had their chance to be used, even if they are still there.
+  void credit_remaining_lines(std::size_t end) {
+    core_.l1.for_each([&](const LineUse& use) { credit(use, end); });
+    core_.accesses += static_cast<std::uint32_t>(accesses_.size());
+  }
+
+ private:
+  /// Of an access: the worse of what befell its lines.
+  struct Outcome {
+    std::uint32_t distance = 0;
+    bool l1_miss = false;
+    bool l2_miss = false;
+    bool certain_l2_miss = false;
+  };
+
+  Outcome touch(std::size_t index) {
+    const Access& access = accesses_[index];
+    const std::uint32_t line_bytes = 1U << line_shift_;
+    Outcome outcome;
+    std::uint64_t line = access.address >> line_shift_;
+    std::uint32_t offset = static_cast<std::uint32_t>(access.address) & (line_bytes - 1);
+    for (std::uint32_t left = access.bytes; left > 0; ++line, offset = 0) {
+      const std::uint32_t bytes = std::min(left, line_bytes - offset);
+      left -= bytes;
+      // Most touches are of a line just touched. Passing over them blurs only distances of under 4 KiB.
+      if (std::exchange(recent_[line % recent_.size()], line) != line) {
+        const std::uint32_t distance = scratch_.stack_.touch(line);
+        if (distance == ReuseStack::first_touch) scratch_.first_touches_.push_back(line);
+        outcome.distance = std::max(outcome.distance, distance);
+      }
+      const auto l1 = core_.l1.touch(line, offset, bytes, core_.accesses + static_cast<std::uint32_t>(index));
+      if (!l1.hit) miss(line, l1.evicted, outcome);
+    }
+    return outcome;
+  }
+
+  void miss(std::uint64_t line, const LineUse& evicted, Outcome& outcome) {
+    if (evicted.line != no_line) credit(evicted, accesses_.size());
+    outcome.l1_miss = true;
+    outcome.l2_miss |= !core_.l2.touch(line).hit;
+    // If this burst alone has filled the set, nothing from before it could have survived.
+    outcome.certain_l2_miss |= scratch_.empty_l2_.touch(line).evicted != no_line;
+  }
+
+  /// Gives a line's use to the site that filled it, if that was in this burst and before access `end`.
+  void credit(const LineUse& use, std::size_t end) {
+    const std::uint32_t index = use.tag - core_.accesses;
+    if (index >= end) return;
+    AccessSite& site = site_of(accesses_[index]);
+    ++site.filled_lines;
+    site.used_bytes += core_.l1.bytes_used(use);
+  }
+
+  AccessSite& site_of(const Access& access) {
+    std::uint32_t& number = scratch_.site_numbers_[2 * access.instruction + access.reads];
+    if (number == 0) [[unlikely]] {
+      scratch_.sites_.push_back(
+          {.instruction = access.instruction, .bytes = access.bytes, .reads = access.reads});
+      number = static_cast<std::uint32_t>(scratch_.sites_.size());
+    }
+    return scratch_.sites_[number - 1];
+  }
+
+  BurstCaches& scratch_;
+  std::span<const Access> accesses_;
+  KeptCore& core_;
+  int line_shift_;
+  std::array<std::uint64_t, 32> recent_;
+};
+
+namespace {
+
+/// The share of far misses to put down to the burst's cold start: more in a short burst whose misses were
+/// still falling.
+float cold_share(const Burst& burst, double early_miss_ratio, double late_miss_ratio) {
+  const double fall = early_miss_ratio > 0 ? std::max(0.0, 1 - late_miss_ratio / early_miss_ratio) : 0;
+  const double shortness = std::clamp(3000.0 / burst.executed, 0.3, 2.0);
+  return static_cast<float>(std::min(1.0, fall * shortness));
+}
+
+}  // namespace
+
+BurstCaches::BurstCaches(const CacheConfig& caches)
+    : caches_{caches}, empty_l2_{caches.l2, caches.line_bytes} {}
+
+std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_counted, KeptCore& core,
+                                       BurstTally& tally) {
+  stack_.clear();
+  empty_l2_.clear();
+  first_touches_.clear();
+  sites_.clear();
+  site_numbers_.assign(2 * burst.instructions.size(), 0);
+
+  Pass pass{*this, burst, core};
+  const double early_misses = pass.warm_up(first_counted);
+  const std::size_t early_lines = first_touches_.size();
+  const std::uint32_t far_misses = pass.count(first_counted, tally);
+  pass.credit_remaining_lines(first_counted);
+
+  double late_misses = 0;
+  for (const AccessSite& site : sites_) {
+    late_misses += site.l1_misses;
+    tally.far += static_cast<float>(site.far);
+  }
+  const auto late = static_cast<double>(burst.accesses.size() - first_counted);
+  tally.near[0] +=
+      static_cast<float>(late) - std::accumulate(tally.near.begin(), tally.near.end(), tally.far);
+  if (far_misses > 0 && first_counted > 0 && early_lines < core.l1.capacity_lines()) {
+    tally.doubtful_l1_misses =
+        static_cast<float>(far_misses) *
+        cold_share(burst, early_misses / static_cast<double>(first_counted), late_misses / late);
+  }
+  tally.footprint_lines = static_cast<float>(first_touches_.size());
+  if (first_touches_.size() > early_lines) tally.far_address = first_touches_.back() * caches_.line_bytes;
+  tally.far_sample = core.far_lines.add(first_touches_, early_lines, caches_.line_bytes);
+  return sites_;
+}
+
+}  // namespace cachelens

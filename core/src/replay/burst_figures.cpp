@@ -1,0 +1,129 @@
+#include "burst_figures.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "../walk.hpp"
+#include "cachelens/vectorization_analyzer.hpp"
+
+namespace cachelens {
+namespace {
+
+using Parts = std::span<const CountedPart>;
+
+constexpr Trust share_trust{.relative_bias = 0.005};
+constexpr Trust mix_trust{.relative_bias = 0.01,
+                          .unseen = 0.3,
+                          .max_half_width = 0.05,
+                          .max_relative_half_width = 0.4,
+                          .ceiling = 1e9};
+constexpr Trust miss_trust{
+    .relative_bias = 0.01, .unseen = 0.05, .max_half_width = 0.005, .max_relative_half_width = 0.6};
+constexpr Trust rate_trust{.relative_bias = 0.01,
+                           .unseen = 0.02,
+                           .max_half_width = 0.002,
+                           .max_relative_half_width = 0.6,
+                           .ceiling = 1e9};
+/// Below these shares of instructions and accesses, ratios among them describe nothing that matters.
+constexpr double next_to_no_fp = 0.002;
+constexpr double next_to_no_misses = 0.0005;
+
+template <typename Enum>
+float sum(const EnumMap<Enum, float>& counts) {
+  return std::accumulate(counts.values.begin(), counts.values.end(), 0.0F);
+}
+
+/// Each value's share of the whole that `field` counts.
+template <typename Enum>
+EnumMap<Enum, Figure> shares(Parts parts, EnumMap<Enum, float> Counts::*field, std::span<const Enum> keys) {
+  EnumMap<Enum, RatioEstimator> ratios;
+  for (const auto& [burst, counts] : parts) {
+    const float whole = sum(counts->*field);
+    for (const Enum key : keys) ratios[key].add(*burst, (counts->*field)[key], whole);
+  }
+  EnumMap<Enum, Figure> figures;
+  for (const Enum key : keys) figures[key] = ratios[key].estimate(share_trust);
+  return figures;
+}
+
+/// The share of the L1 misses that a longer warm-up might have turned into hits.
+double doubtful_share(Parts parts) {
+  RatioEstimator doubtful;
+  for (const auto& [burst, counts] : parts) {
+    const float all_misses = burst->tally->counts.l1_misses;
+    if (all_misses > 0)
+      doubtful.add(*burst, counts->l1_misses * burst->tally->doubtful_l1_misses / all_misses,
+                   counts->l1_misses);
+  }
+  return doubtful.value();
+}
+
+CacheFigures cache_figures(Parts parts, double doubt) {
+  CacheFigures figures;
+  figures.accesses_per_instruction =
+      ratio_of(parts, &Counts::accesses, &Counts::instructions).estimate(mix_trust);
+  const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
+  figures.miss_ratio[CacheLevel::l1d] = per_access.estimate(miss_trust, doubt * per_access.value());
+  if (figures.miss_ratio[CacheLevel::l1d]) {
+    const auto per_instruction = ratio_of(parts, &Counts::l1_misses, &Counts::instructions);
+    figures.misses_per_instruction[CacheLevel::l1d] =
+        per_instruction.estimate(rate_trust, doubt * per_instruction.value());
+  }
+  return figures;
+}
+
+AccessFigures access_figures(Parts parts, bool misses, double doubt) {
+  constexpr std::array live{Pattern::sequential, Pattern::strided, Pattern::broadcast, Pattern::random,
+                            Pattern::pointer_chase};
+  AccessFigures figures;
+  figures.coalesced_ratio =
+      ratio_of(parts, &Counts::coalesced_loads, &Counts::repeated_loads).estimate(share_trust);
+  figures.bank_conflict_ratio =
+      ratio_of(parts, &Counts::conflict_misses, &Counts::accesses).estimate(share_trust);
+  figures.patterns = shares<Pattern>(parts, &Counts::patterns, live);
+  if (misses) {
+    // A burst sees only the start of some lines' stay, and so too little of their use.
+    const Trust use_trust{.relative_bias = 0.02 + doubt};
+    figures.line_utilization =
+        ratio_of(parts, &Counts::used_lines, &Counts::filled_lines).estimate(use_trust);
+    figures.miss_patterns = shares<Pattern>(parts, &Counts::miss_patterns, live);
+  }
+  EnumMap<Pattern, double> known;
+  for (const Pattern pattern : live) known[pattern] = figures.patterns[pattern].value_or(Estimate{}).value;
+  figures.dominant_pattern = dominant_of(known);
+  return figures;
+}
+
+SimdFigures simd_figures(Parts parts, std::uint32_t vector_bits) {
+  const auto fp = [](const Counts& counts) { return sum(counts.fp); };
+  SimdFigures figures;
+  figures.simd_instruction_ratio =
+      ratio_of(parts, &Counts::packed, &Counts::instructions).estimate(share_trust);
+  const auto fp_share = ratio_of(parts, fp, &Counts::instructions);
+  figures.fp_instruction_ratio = fp_share.estimate(share_trust);
+  if (fp_share.value() < next_to_no_fp) return figures;
+
+  const auto packed = [&](const Counts& counts) { return fp(counts) - counts.fp[Width::scalar]; };
+  const auto ideal = [&](const Counts& counts) {
+    EnumMap<Width, double> mix;
+    std::copy(counts.fp.values.begin(), counts.fp.values.end(), mix.values.begin());
+    const auto analysis = VectorizationAnalyzer::analyze_mix(mix, vector_bits);
+    return analysis ? analysis->efficiency * fp(counts) : 0;
+  };
+  figures.vectorization_ratio = ratio_of(parts, packed, fp).estimate(share_trust);
+  figures.efficiency = ratio_of(parts, ideal, fp).estimate(share_trust);
+  figures.fp_widths = shares<Width>(parts, &Counts::fp, enum_values<Width>);
+  return figures;
+}
+
+}  // namespace
+
+Figures burst_figures(Parts parts, std::uint32_t vector_bits) {
+  const double doubt = doubtful_share(parts);
+  Figures figures{.cache = cache_figures(parts, doubt), .simd = simd_figures(parts, vector_bits)};
+  const Figure& misses = figures.cache.miss_ratio[CacheLevel::l1d];
+  figures.access = access_figures(parts, misses && misses->value > next_to_no_misses, doubt);
+  return figures;
+}
+
+}  // namespace cachelens

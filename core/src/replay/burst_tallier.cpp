@@ -1,0 +1,228 @@
+#include "cachelens/burst_tallier.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <tuple>
+#include <unordered_map>
+
+namespace cachelens {
+namespace {
+
+constexpr std::size_t max_functions = 10;
+constexpr std::uint64_t min_steps_for_pattern = 3;
+
+/// Where the second half of a burst's instructions begins.
+std::size_t first_counted_step(const Burst& burst) {
+  std::size_t step = 0;
+  for (std::uint32_t passed = 0; step + 1 < burst.steps.size() && passed < burst.executed / 2; ++step) {
+    passed += burst.steps[step].count;
+  }
+  return step;
+}
+
+std::int64_t usual_step(const AccessSite& site) { return site.steps.commonest().front().step; }
+
+/// An unrolled loop is sequential if its instructions, which share a step, together cover that step.
+void classify(std::span<AccessSite> sites, const Dataflow& dataflow) {
+  std::vector<AccessSite*> order;
+  for (AccessSite& site : sites) {
+    if (site.steps.steps() >= min_steps_for_pattern) order.push_back(&site);
+  }
+  std::sort(order.begin(), order.end(), [](const AccessSite* a, const AccessSite* b) {
+    return std::pair{usual_step(*a), a->last_address} < std::pair{usual_step(*b), b->last_address};
+  });
+  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+    const std::int64_t step = usual_step(**first);
+    const std::uint64_t reach = step < 0 ? -static_cast<std::uint64_t>(step) : step;
+    std::uint64_t covered = (*first)->bytes;
+    for (++last; last != order.end() && usual_step(**last) == step; ++last) {
+      const std::uint64_t gap = (*last)->last_address - last[-1]->last_address;
+      if (gap > reach) break;
+      covered += std::min<std::uint64_t>(gap, (*last)->bytes);
+    }
+    std::for_each(first, last, [&](AccessSite* site) {
+      site->kind = site->steps.classify(covered);
+      if (site->kind->pattern == Pattern::random && dataflow.chases[site->instruction])
+        site->kind->pattern = Pattern::pointer_chase;
+    });
+  }
+}
+
+bool sweeps(const AccessSite& site) {
+  return site.kind && (site.kind->pattern == Pattern::sequential || site.kind->pattern == Pattern::strided);
+}
+
+/// The cycles lost to a site's misses. Prefetch hides most of a sweep's, and independent misses overlap.
+double stall_cycles(const AccessSite& site, std::uint32_t line_bytes) {
+  struct Cost {
+    double l1_miss;
+    double l2_miss;
+  };
+  const bool prefetched = sweeps(site) && std::abs(site.kind->stride) <= 4 * std::int64_t{line_bytes};
+  const bool chases = site.kind && site.kind->pattern == Pattern::pointer_chase;
+  const Cost cost = prefetched     ? Cost{1, 6}
+                    : chases       ? Cost{11, 120}
+                    : sweeps(site) ? Cost{3, 15}
+                                   : Cost{4, 30};
+  return site.l1_misses * cost.l1_miss + site.l2_misses * cost.l2_miss;
+}
+
+void add_site(const AccessSite& site, std::uint32_t line_bytes, Counts& counts) {
+  counts.accesses += static_cast<float>(site.accesses);
+  counts.l1_misses += static_cast<float>(site.l1_misses);
+  counts.l2_misses += static_cast<float>(site.l2_misses);
+  counts.conflict_misses += static_cast<float>(site.conflict_misses);
+  counts.filled_lines += static_cast<float>(site.filled_lines);
+  counts.used_lines += static_cast<float>(site.used_bytes) / static_cast<float>(line_bytes);
+  if (site.reads) {
+    counts.repeated_loads += static_cast<float>(site.steps.steps());
+    counts.coalesced_loads += static_cast<float>(site.coalesced);
+  }
+  if (site.kind) {
+    counts.patterns[site.kind->pattern] += static_cast<float>(site.accesses);
+    counts.miss_patterns[site.kind->pattern] += static_cast<float>(site.l1_misses);
+  }
+}
+
+void add_instruction(const Instruction& instruction, float runs, Counts& counts) {
+  counts.instructions += runs;
+  if (instruction.width != Width::scalar) counts.packed += runs;
+  if (instruction.fp_arithmetic) counts.fp[instruction.width] += runs;
+}
+
+/// Sorts a burst's counts by function.
+class FunctionTable {
+ public:
+  FunctionTable(const Burst& burst, const BurstTallier::Locate& locate)
+      : burst_{burst}, locate_{locate}, row_of_(burst.instructions.size(), none) {}
+
+  /// Returns the address of the code that ran most.
+  std::uint64_t add_steps(std::span<const Step> steps) {
+    // A step's count is added where it starts and taken off where it ends, so a running sum gives the runs.
+    std::vector<std::int32_t> changes(burst_.instructions.size() + 1);
+    for (const Step& step : steps) {
+      ++changes[step.first_instruction];
+      --changes[step.first_instruction + step.count];
+    }
+    std::pair<std::int32_t, std::uint64_t> hottest;
+    std::int32_t runs = 0;
+    for (std::uint32_t index = 0; index < burst_.instructions.size(); ++index) {
+      if ((runs += changes[index]) == 0) continue;
+      const Instruction& instruction = burst_.instructions[index];
+      if (changes[index] == 0 && follows_previous(index)) row_of_[index] = row_of_[index - 1];
+      add_instruction(instruction, static_cast<float>(runs), row(index).tally.counts);
+      hottest = std::max(hottest, {runs, instruction.address / 256});
+    }
+    return hottest.second * 256;
+  }
+
+  void add(const AccessSite& site, std::uint32_t line_bytes) {
+    Row& owner = row(site.instruction);
+    add_site(site, line_bytes, owner.tally.counts);
+    if (static_cast<float>(site.l1_misses) > owner.tally.worst_misses) {
+      owner.tally.worst_misses = static_cast<float>(site.l1_misses);
+      owner.worst_instruction = site.instruction;
+    }
+    if (site.kind && site.kind->pattern == Pattern::strided && site.l1_misses > owner.strided_misses) {
+      owner.strided_misses = site.l1_misses;
+      owner.tally.stride_bytes =
+          static_cast<std::int32_t>(std::clamp<std::int64_t>(site.kind->stride, -INT32_MAX, INT32_MAX));
+    }
+  }
+
+  /// Gives the tally the sum of all functions, and those that matter most.
+  void finish(BurstTally& tally) {
+    for (const Row& entry : rows_) tally.counts += entry.tally.counts;
+    const auto share = [&](const Row& entry) {
+      const Counts& counts = entry.tally.counts;
+      return counts.instructions / tally.counts.instructions +
+             counts.l1_misses / (tally.counts.l1_misses + 10);
+    };
+    std::sort(rows_.begin(), rows_.end(), [&](const Row& a, const Row& b) { return share(a) > share(b); });
+    rows_.resize(std::min(rows_.size(), max_functions));
+    tally.functions.reserve(rows_.size());
+    for (Row& entry : rows_) {
+      entry.tally.worst.offset = locate_(burst_.instructions[entry.worst_instruction].address).offset;
+      tally.functions.push_back(std::move(entry.tally));
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t none = ~std::uint32_t{0};
+  struct Row {
+    FunctionTally tally;
+    std::uint32_t worst_instruction = 0;
+    std::uint32_t strided_misses = 0;
+  };
+
+  [[nodiscard]] bool follows_previous(std::uint32_t index) const {
+    constexpr std::uint64_t longest_instruction = 15;
+    return index > 0 &&
+           burst_.instructions[index].address - burst_.instructions[index - 1].address <= longest_instruction;
+  }
+
+  Row& row(std::uint32_t instruction) {
+    if (row_of_[instruction] == none) {
+      CodeLocation location = locate_(burst_.instructions[instruction].address);
+      const auto [entry, is_new] = numbers_.try_emplace(location.function.get(), rows_.size());
+      if (is_new)
+        rows_.push_back({.tally = {.worst = std::move(location)}, .worst_instruction = instruction});
+      row_of_[instruction] = entry->second;
+    }
+    return rows_[row_of_[instruction]];
+  }
+
+  const Burst& burst_;
+  const BurstTallier::Locate& locate_;
+  std::vector<std::uint32_t> row_of_;
+  std::unordered_map<const Function*, std::uint32_t> numbers_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace
+
+Counts& Counts::operator+=(const Counts& other) {
+  for (const auto field : {&Counts::instructions, &Counts::accesses, &Counts::l1_misses, &Counts::l2_misses,
+                           &Counts::conflict_misses, &Counts::repeated_loads, &Counts::coalesced_loads,
+                           &Counts::filled_lines, &Counts::used_lines, &Counts::packed}) {
+    this->*field += other.*field;
+  }
+  for (const Width width : enum_values<Width>) fp[width] += other.fp[width];
+  for (const Pattern pattern : enum_values<Pattern>) {
+    patterns[pattern] += other.patterns[pattern];
+    miss_patterns[pattern] += other.miss_patterns[pattern];
+  }
+  return *this;
+}
+
+BurstTally BurstTallier::tally(const Burst& burst, KeptCore& core, const Locate& locate) {
+  constexpr double nanoseconds_per_cycle = 0.28;
+  constexpr double surprise_cycles = 20;
+
+  BurstTally tally{.executed = burst.executed, .end = burst.end};
+  if (burst.executed < min_burst_instructions) return tally;
+  const std::size_t first_counted = first_counted_step(burst);
+  const auto counted = std::span{burst.steps}.subspan(first_counted);
+  const auto sites = caches_.run(burst, counted.front().first_access, core, tally);
+  const Dataflow dataflow = trace_dataflow(burst, counted);
+  classify(sites, dataflow);
+
+  FunctionTable functions{burst, locate};
+  tally.loop = functions.add_steps(counted);
+  core.branches.surprises(burst, std::span{burst.steps}.first(first_counted));
+  double stalls = surprise_cycles * core.branches.surprises(burst, counted);
+  for (const AccessSite& site : sites) {
+    functions.add(site, line_bytes_);
+    stalls += stall_cycles(site, line_bytes_);
+    if (sweeps(site)) tally.far_in_sweeps += static_cast<float>(site.far);
+  }
+  functions.finish(tally);
+  // A string instruction is one instruction, however much it moves.
+  const double busy = std::max<double>(dataflow.cycles_per_instruction * tally.counts.instructions,
+                                       tally.counts.accesses / 3);
+  tally.modelled_pace =
+      static_cast<float>((busy + stalls) / tally.counts.instructions * nanoseconds_per_cycle);
+  return tally;
+}
+
+}  // namespace cachelens

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "weights.hpp"
+
+// Two ways to tell what share of far accesses would miss a cache of a given size.
+namespace cachelens {
+
+/// For each size on the curve's grid.
+using FarMisses = std::array<double, curve_points>;
+
+/// Between the grid's sizes.
+[[nodiscard]] double misses_at(const FarMisses& misses, double bytes);
+
+/// From how often bursts touch lines that earlier bursts touched. It reaches any size, and is right for
+/// random probes and for sweeps; it reads high where a program soon returns to lines that it has just left.
+struct RecapturedReuse {
+  FarMisses misses{};
+  double reach_bytes = 0;  ///< beyond this it is extrapolated
+  double sweep_share = 0;  ///< of far accesses
+};
+
+/// Leaves out every burst whose position, modulo `folds`, is `left_out`.
+[[nodiscard]] RecapturedReuse recapture(std::span<const WeightedBurst> bursts, std::size_t folds = 1,
+                                        std::size_t left_out = 1);
+
+/// From how long watched lines waited, and how many other lines the program touches in that time.
+class WatchedReuse {
+ public:
+  /// `user_share` is the part of the threads' CPU time that is outside the kernel. Empty with too few
+  /// watches.
+  [[nodiscard]] static std::optional<WatchedReuse> of(std::span<const WeightedBurst> bursts,
+                                                      double user_share, std::uint32_t line_bytes);
+
+  struct Share {
+    double value = 0;
+    double low = 0;
+    double high = 0;
+  };
+  [[nodiscard]] Share misses(double bytes) const;
+  /// The watches ended before the program had touched more than this.
+  [[nodiscard]] double reach_bytes() const { return points_.back().bytes; }
+
+ private:
+  /// Once this much has been touched, this share of the lines is still waiting.
+  struct Point {
+    double bytes = 0;
+    double waiting = 1;
+    double variance = 0;
+  };
+  [[nodiscard]] const Point& point_at(double bytes) const;
+
+  std::vector<Point> points_;
+  double clock_error_ = 1;  ///< a factor
+  double watches_ = 0;
+};
+
+}  // namespace cachelens

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "weights.hpp"
+
+namespace cachelens {
+
+/// The functions with the most CPU time or misses. `samples` has every burst, also those too short to weigh,
+/// and `whole` is what they say of the target. Source lines are looked up only if `lines` is given.
+[[nodiscard]] std::vector<FunctionSnapshot> function_figures(std::span<const BurstTally* const> samples,
+                                                             std::span<const WeightedBurst> bursts,
+                                                             const Figures& whole, std::uint32_t vector_bits,
+                                                             const LineLookup& lines);
+
+/// The stride of the strided instructions that miss most, over all functions.
+[[nodiscard]] std::optional<std::int64_t> worst_stride(std::span<const WeightedBurst> bursts);
+
+}  // namespace cachelens

@@ -1,0 +1,114 @@
+#include "weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+namespace cachelens {
+namespace {
+
+constexpr std::size_t min_measurements = 3;
+constexpr std::size_t min_bursts = 5;
+constexpr double measured_pace_error = 0.08;
+constexpr double modelled_pace_error = 0.35;
+constexpr double slowness_error = 0.25;
+
+struct Loop {
+  std::size_t bursts = 0;
+  std::vector<float> corrections;  ///< measured over modelled pace
+  std::optional<double> correction;
+  std::optional<std::size_t> group;
+};
+
+std::unordered_map<std::uint64_t, Loop> find_loops(std::span<const WeightedBurst> bursts) {
+  std::unordered_map<std::uint64_t, Loop> loops;
+  for (const WeightedBurst& burst : bursts) {
+    Loop& loop = loops[burst.tally->loop];
+    ++loop.bursts;
+    if (const auto pace = burst.tally->measured_pace)
+      loop.corrections.push_back(*pace / burst.tally->modelled_pace);
+  }
+  std::vector<Loop*> by_size;
+  for (auto& [address, loop] : loops) {
+    by_size.push_back(&loop);
+    // A few readings among many bursts are more likely accidents than a counter.
+    if (loop.corrections.size() < std::max(min_measurements, loop.bursts / 10)) continue;
+    const auto middle = loop.corrections.begin() + std::ssize(loop.corrections) / 2;
+    std::nth_element(loop.corrections.begin(), middle, loop.corrections.end());
+    loop.correction = *middle;
+  }
+  std::sort(by_size.begin(), by_size.end(),
+            [](const Loop* a, const Loop* b) { return a->bursts > b->bursts; });
+  for (std::size_t i = 0; i < std::min(by_size.size(), pace_groups); ++i) by_size[i]->group = i;
+  return loops;
+}
+
+}  // namespace
+
+std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies) {
+  std::vector<WeightedBurst> bursts;
+  for (const BurstTally* tally : tallies) {
+    if (tally->counts.instructions > 0) bursts.push_back({tally});
+  }
+  const auto loops = find_loops(bursts);
+  double mean_slowness = 0;
+  for (WeightedBurst& burst : bursts) {
+    const Loop& loop = loops.at(burst.tally->loop);
+    burst.measured = loop.correction.has_value();
+    burst.pace = burst.tally->modelled_pace * loop.correction.value_or(1);
+    burst.weight = 1 / (burst.pace * burst.tally->counts.instructions);
+    burst.group = loop.group.value_or(0);
+    burst.group_error = !loop.group ? 0 : burst.measured ? measured_pace_error : modelled_pace_error;
+    mean_slowness += std::log(burst.pace) / static_cast<double>(bursts.size());
+  }
+  for (WeightedBurst& burst : bursts) {
+    if (!burst.measured) burst.model_error = slowness_error * (std::log(burst.pace) - mean_slowness);
+  }
+  return bursts;
+}
+
+Figure Trust::bound(double value, double below, double above) const {
+  const Estimate estimate{std::min(value, ceiling), std::clamp(value - below, 0.0, ceiling),
+                          std::min(value + above, ceiling)};
+  const double half_width = (estimate.high - estimate.low) / 2;
+  if (half_width > max_half_width && half_width > max_relative_half_width * value) return std::nullopt;
+  return estimate;
+}
+
+void RatioEstimator::add(const WeightedBurst& burst, double numerator, double denominator) {
+  if (numerator == 0 && denominator == 0) return;
+  const double above = numerator * burst.weight;
+  const double below = denominator * burst.weight;
+  ++bursts_;
+  numerator_ += above;
+  denominator_ += below;
+  numerator_squares_ += above * above;
+  denominator_squares_ += below * below;
+  products_ += above * below;
+  for (const auto& [source, error] :
+       {std::pair{burst.group, burst.group_error}, {pace_groups, burst.model_error}}) {
+    shifts_[source].numerator += above * error;
+    shifts_[source].denominator += below * error;
+  }
+}
+
+std::optional<double> RatioEstimator::half_width() const {
+  if (bursts_ < min_bursts || denominator_ <= 0) return std::nullopt;
+  const double ratio = value();
+  // The delta method, widened as Student's t would be for few bursts.
+  const double few = 1 + 3.0 / static_cast<double>(bursts_ - 1);
+  double variance =
+      few * std::max(0.0, numerator_squares_ - 2 * ratio * products_ + ratio * ratio * denominator_squares_);
+  for (const Pair& shift : shifts_) variance += std::pow(shift.numerator - ratio * shift.denominator, 2);
+  return z90 * std::sqrt(variance) / denominator_;
+}
+
+Figure RatioEstimator::estimate(const Trust& trust, double doubt) const {
+  const auto noise = half_width();
+  if (!noise) return std::nullopt;
+  const double error =
+      std::hypot(*noise, trust.relative_bias * value()) + trust.unseen / static_cast<double>(bursts_);
+  return trust.bound(value(), error + doubt, error + doubt / 2);
+}
+
+}  // namespace cachelens

@@ -1,4 +1,3 @@
-#include <linux/hw_breakpoint.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -9,6 +8,7 @@
 #include "process/access.hpp"
 #include "process/cgroups.hpp"
 #include "process/process_table.hpp"
+#include "replay/line_watch.hpp"
 #include "replay/replayer.hpp"
 
 namespace cachelens {
@@ -17,16 +17,6 @@ namespace {
 template <typename T>
 std::optional<Error> error_of(const Result<T>& result) {
   return result ? std::nullopt : std::optional{result.error()};
-}
-
-Result<PerfEvent> open_watchpoint() {
-  static std::uint64_t word = 0;
-  perf_event_attr attr{.type = PERF_TYPE_BREAKPOINT, .size = sizeof(perf_event_attr)};
-  attr.bp_type = HW_BREAKPOINT_RW;
-  attr.bp_addr = reinterpret_cast<std::uintptr_t>(&word);
-  attr.bp_len = HW_BREAKPOINT_LEN_8;
-  attr.exclude_kernel = attr.exclude_hv = 1;
-  return PerfEvent::open(attr, {});
 }
 
 bool sees_all_processes() {
@@ -53,7 +43,7 @@ Result<Findings> examine_host() {
                   .processes = error_of(ProcessTable::open()),
                   .kernel_events = error_of(try_access(Privileged::kernel_events, 0)),
                   .replay = error_of(Replayer::start({.caches = host->caches})),
-                  .watchpoints = error_of(open_watchpoint()),
+                  .watchpoints = error_of(LineWatch::measure_costs()),
                   .hardware = (*counters)->outage(),
                   .sees_all_processes = sees_all_processes(),
                   .has_cgroup_v2 = find_cgroup_mount(read_mountinfo(proc_root)).has_value(),

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <list>
+
+#include "replay/address_space.hpp"
+#include "replay/thread_picker.hpp"
+
+namespace cachelens {
+
+/// Keeps the address spaces of the few processes that were sampled last, and opens them again when their
+/// maps are out of date.
+class AddressSpaces {
+ public:
+  /// Reading one process's map again and again may take `share` of a core.
+  explicit AddressSpaces(double share) : share_{share} {}
+
+  /// Valid until the next call.
+  [[nodiscard]] Result<AddressSpace*> of(const PickedThread& thread);
+  /// Closes those that haven't been used lately.
+  void trim();
+
+ private:
+  struct Entry {
+    pid_t pid = 0;
+    TaskStat stat;  ///< as it was when the map was read
+    Clock::time_point opened;
+    Seconds cost{};
+    AddressSpace space;
+  };
+  [[nodiscard]] bool is_current(const Entry& entry, const TaskStat& stat) const;
+
+  double share_;
+  std::list<Entry> entries_;  ///< the most recent first
+};
+
+}  // namespace cachelens

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "replay/clock.hpp"
+
+namespace cachelens {
+
+/// Spaces out work so that its cost stays within a share of the time. Pure.
+class Budget {
+ public:
+  /// Work that began at `began` cost `cost`. `stretch`, 1 on average, keeps the work out of step with a
+  /// target.
+  void spend(Clock::time_point began, Seconds cost, double share, double stretch = 1) {
+    // A one-off, such as loading symbols, is paid off at half speed rather than by one long silence.
+    debt_ += cost;
+    const Seconds paid = std::max(std::min(debt_, 2 * usual_cost_), debt_ - most_debt);
+    debt_ -= paid;
+    usual_cost_ += (std::min(cost, 2 * usual_cost_) - usual_cost_) / 8;
+    due_ = began + std::chrono::duration_cast<Clock::duration>(paid * stretch / share);
+  }
+
+  [[nodiscard]] Clock::time_point due() const { return due_; }
+
+ private:
+  static constexpr Seconds most_debt{0.1};
+
+  Clock::time_point due_;
+  Seconds debt_{};
+  Seconds usual_cost_{0.001};
+};
+
+}  // namespace cachelens

@@ -1,0 +1,35 @@
+#include "replay/burst_memory.hpp"
+
+#include <cstring>
+
+namespace cachelens {
+
+BurstMemory::BurstMemory(AddressSpace& space, const x86::ClockPages& clock, const Sampler* hold,
+                         Clock::time_point deadline)
+    : space_{space}, clock_{clock}, hold_{hold}, deadline_{deadline} {
+  space_.forget_presence();
+}
+
+bool BurstMemory::read_data(std::uint64_t address, AddressSpace::Page page) {
+  if (!reads_data_) return false;
+  ++data_pages_;
+  const Mapping* mapping = space_.mapping_at(address);
+  const auto distance = mapping ? space_.clock_page_distance(*mapping, address) : std::nullopt;
+  return distance ? clock_.read(*distance, page) : read(mapping, address, page);
+}
+
+bool BurstMemory::read_code(std::uint64_t address, AddressSpace::Page page) {
+  const Mapping* mapping = space_.mapping_at(address);
+  return mapping && mapping->executable && read(mapping, address, page);
+}
+
+bool BurstMemory::read(const Mapping* mapping, std::uint64_t address, AddressSpace::Page page) {
+  if (!mapping || Clock::now() > deadline_) return false;
+  const auto is_trusted = [&] { return !mapping->writable || (hold_ && hold_->thread_is_still()); };
+  // Asked again afterwards, since the read may have slept and let the thread run.
+  if (is_trusted() && space_.read_page(*mapping, address, page) && is_trusted()) return true;
+  ::explicit_bzero(page.data(), page.size());
+  return false;
+}
+
+}  // namespace cachelens

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <variant>
+
+#include "cachelens/watch_plan.hpp"
+#include "perf/ring.hpp"
+#include "replay/clock.hpp"
+#include "replay/x86/interpreter.hpp"
+
+// The events that replay opens, and the records that they write.
+namespace cachelens {
+
+struct TimerRecord {
+  pid_t pid = 0;
+  Clock::time_point time;
+  bool is_64_bit = false;
+  x86::Registers registers;
+};
+
+struct SwitchRecord {
+  Clock::time_point time;
+  bool preempted = false;  ///< as opposed to going to sleep, or coming back
+};
+
+/// Any other record, such as one that says that some were lost, is a `monostate`.
+using ReplayRecord = std::variant<std::monostate, TimerRecord, SwitchRecord, Trap>;
+
+/// Samples the user registers each `period` of a thread's CPU time. Only the leader wakes the reader.
+[[nodiscard]] perf_event_attr timer_attributes(std::chrono::nanoseconds period, bool leader);
+/// Traps reads and writes of the 8-byte word at `address`.
+[[nodiscard]] perf_event_attr trap_attributes(std::uint64_t address);
+
+[[nodiscard]] ReplayRecord parse_record(const RingRecord& record);
+
+}  // namespace cachelens

@@ -1,0 +1,63 @@
+#include "replay/sampler.hpp"
+
+#include <sys/ioctl.h>
+
+namespace cachelens {
+namespace {
+
+constexpr std::size_t ring_pages = 8;
+/// The timers tax every context switch, so a thread that does little else is let go.
+constexpr std::uint32_t max_switches = 1500;
+
+}  // namespace
+
+void SampleHistory::add(const ReplayRecord& record) {
+  preempted_after_.reset();
+  const auto* timer = std::get_if<TimerRecord>(&record);
+  if (timer) {
+    earlier_ = last_was_sample_ ? latest_ : std::nullopt;
+    latest_ = *timer;
+    ++samples_;
+  } else if (const auto* change = std::get_if<SwitchRecord>(&record)) {
+    if (last_was_sample_ && change->preempted) preempted_after_ = change->time - latest_->time;
+    ++switches_;
+  }
+  last_was_sample_ = timer != nullptr;
+}
+
+Result<Sampler> Sampler::open(pid_t thread, std::chrono::microseconds delay) {
+  auto leader = PerfEvent::open(timer_attributes(delay, true), {.thread = thread});
+  if (!leader) return fail(leader.error());
+  auto ring = Ring::map(*leader, ring_pages);
+  if (!ring) return fail(ring.error());
+  auto early = PerfEvent::open(timer_attributes(delay - lead, false), {.thread = thread}, &*leader);
+  if (!early) return fail(early.error());
+  if (const auto joined = early->control(PERF_EVENT_IOC_SET_OUTPUT, leader->descriptor()); !joined) {
+    return fail(joined.error());
+  }
+  return Sampler{std::move(*leader), std::move(*early), std::move(*ring)};
+}
+
+Result<> Sampler::await(Clock::time_point deadline) {
+  if (auto enabled = leader_.control(PERF_EVENT_IOC_ENABLE); !enabled) return enabled;
+  // A ring that is half full wakes us too.
+  for (Wakeup wakeup = Wakeup::records; wakeup == Wakeup::records;) {
+    wakeup = wait_for_records(leader_, deadline - Clock::now());
+    drain();
+    if (history_.preempted_after() || history_.samples() > 1 || history_.switches() > max_switches) break;
+  }
+  return {};
+}
+
+void Sampler::stop() {
+  // If this fails, closing the event a moment later has the same effect.
+  (void)leader_.control(PERF_EVENT_IOC_DISABLE);
+  while (ring_.take()) {
+  }
+}
+
+void Sampler::drain() {
+  while (const auto record = ring_.take()) history_.add(parse_record(*record));
+}
+
+}  // namespace cachelens

@@ -1,5 +1,6 @@
 // The command line. Each command has an `add_` function here, and its work in commands/.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <exception>
 #include <functional>
 #include <map>
@@ -8,7 +9,12 @@
 #include <vector>
 
 #include "cachelens/enums.hpp"
+#include "commands/check_config.hpp"
+#include "commands/doctor.hpp"
 #include "commands/events.hpp"
+#include "commands/report.hpp"
+#include "commands/serve.hpp"
+#include "commands/top.hpp"
 #include "io/log.hpp"
 #include "usage_error.hpp"
 
@@ -37,6 +43,13 @@ class CommandLine {
     return {*app_.add_subcommand(name, summary), *options};
   }
 
+  /// Gives a command all that follows `--`, untouched: CLI11 would split words such as `[a,b]`.
+  void take_command(CLI::App& flags, std::vector<std::string>& words) {
+    tails_[flags.get_name()] = &words;
+    flags.footer("To measure a command from start to end: cachelens " + flags.get_name() +
+                 " [OPTIONS] -- COMMAND [ARGUMENT...]");
+  }
+
   Result<int> run(std::vector<std::string> words) {
     const std::string first = words.empty() ? "" : words.front();
     if (words.empty() || (first.starts_with('-') && app_.get_option_no_throw(first) == nullptr)) {
@@ -45,6 +58,12 @@ class CommandLine {
       return fail_usage("there is no command `" + first + "`; see `cachelens --help`");
     }
     const std::string command = words.front();
+    if (const auto dashes = std::find(words.begin(), words.end(), "--");
+        dashes != words.end() && tails_.contains(command)) {
+      if (dashes + 1 == words.end()) return fail_usage("no command follows `--`");
+      tails_[command]->assign(dashes + 1, words.end());
+      words.erase(dashes, words.end());
+    }
     try {
       app_.parse(std::vector<std::string>{words.rbegin(), words.rend()});
     } catch (const CLI::Success& request) {
@@ -58,6 +77,7 @@ class CommandLine {
  private:
   CLI::App app_{"Measures how well running programs use CPU caches and SIMD units.", "cachelens"};
   std::map<std::string, std::function<Result<int>()>> actions_;
+  std::map<std::string, std::vector<std::string>*> tails_;
 };
 
 /// Adds a flag that takes the name of one of `allowed`, in any letter case.
@@ -80,8 +100,78 @@ void add_events(CommandLine& line) {
   add_choice(flags, "--format", options.format, "Output format", {ReportFormat::text, ReportFormat::json});
 }
 
+/// Adds the selectors, and the flag of each setting that applies.
+void add_settings(CLI::App& flags, SettingFlags& settings, bool serving) {
+  for (const SelectorKey& key : selector_keys()) {
+    if (key.placeholder.empty()) continue;
+    const auto store = [&settings, &key](const std::string& value) {
+      settings.selectors.emplace_back(&key, value);
+    };
+    flags.add_option_function<std::string>("--" + std::string{key.name}, store, std::string{key.help})
+        ->trigger_on_parse()  // so that their order is kept
+        ->type_name(std::string{key.placeholder})
+        ->group("Selectors (repeatable; with none, the ten busiest programs)");
+  }
+  flags.add_option("--config", settings.config_file, "Read settings from this file; flags override it")
+      ->type_name("FILE");
+  for (const SettingKey& key : setting_keys()) {
+    if (key.flag.empty() || (key.only_for_serve && !serving)) continue;
+    const auto store = [&settings, &key](const std::string& value) {
+      settings.values[key.name].push_back(value);
+    };
+    flags.add_option_function<std::string>(std::string{key.flag}, store, std::string{key.help})
+        ->trigger_on_parse()
+        ->type_name(std::string{key.placeholder});
+  }
+}
+
+void add_source(CLI::App& flags, SourceChoice& source) {
+  add_choice(flags, "--source", source, "Whose figures to show; auto prefers counters");
+}
+
+void add_serve(CommandLine& line) {
+  auto [flags, options] =
+      line.add("serve", "Publish metrics for Prometheus (the default command)", run_serve);
+  add_settings(flags, options.settings, true);
+}
+
+void add_report(CommandLine& line) {
+  auto [flags, options] =
+      line.add("report", "Measure running programs or a command, and print a report", run_report);
+  flags.add_option("--duration", options.duration, "How long to measure [10s, or until the command ends]")
+      ->type_name("DURATION");
+  add_choice(flags, "--format", options.format, "The form of the report");
+  flags.add_option("-o,--output", options.output, "Write the report to this file")->type_name("FILE");
+  add_source(flags, options.source);
+  add_settings(flags, options.settings, false);
+  line.take_command(flags, options.command);
+}
+
+void add_top(CommandLine& line) {
+  auto [flags, options] = line.add("top", "Show a live table of programs and their functions", run_top);
+  add_source(flags, options.source);
+  add_settings(flags, options.settings, false);
+}
+
+void add_doctor(CommandLine& line) {
+  auto [flags, options] =
+      line.add("doctor", "Say what this host can measure, and how to fix what it can't", run_doctor);
+  add_choice(flags, "--format", options.format, "The form of the answer",
+             {ReportFormat::text, ReportFormat::json});
+}
+
+void add_check_config(CommandLine& line) {
+  auto [flags, options] = line.add("check-config", "Check a configuration file", run_check_config);
+  flags.add_option("FILE", options.file, "The file to check")->required();
+}
+
 Result<int> run(const std::vector<std::string>& words) {
   CommandLine line;
+  add_serve(line);
+  add_report(line);
+  add_top(line);
+  add_doctor(line);
+  add_check_config(line);
   add_events(line);
   return line.run(words);
 }

@@ -29,7 +29,15 @@ std::vector<std::uint64_t> ReuseStack::lines_oldest_first() const {
   return lines;
 }
 
-void ReuseStack::renumber() {
+/// Moves the recent stamps into the tree or, when stamps have run out, numbers the lines afresh.
+void ReuseStack::close_recent() {
+  if (now_ < stamp_limit_) {
+    retired_[recent_start_ / 64] = ~recent_live_;
+    add_to_tree(recent_start_ / 64, count_bits(~recent_live_));
+    recent_start_ = now_;
+    recent_live_ = 0;
+    return;
+  }
   for (Slot& slot : slots_) {
     if (slot.epoch == epoch_) slot.stamp = lines_ - 1 - live_after(slot.stamp);
   }
@@ -49,6 +57,8 @@ void ReuseStack::grow() {
 void ReuseStack::reset_stamps() {
   hash_shift_ = 64 - std::countr_zero(slots_.size());
   now_ = lines_;
+  recent_start_ = now_ / 64 * 64;
+  recent_live_ = (std::uint64_t{1} << (now_ % 64)) - 1;
   stamp_limit_ = static_cast<std::uint32_t>(slots_.size() * stamps_per_slot);
   retired_.assign(stamp_limit_ / 64, 0);
   std::uint32_t nodes = 0;

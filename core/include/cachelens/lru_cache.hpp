@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -46,16 +47,7 @@ class LruSets {
 
  protected:
   [[nodiscard]] Entry* set_of(std::uint64_t line) { return &entries_[first_of_set(line)]; }
-
-  /// Puts `fresh` first in `set`. Returns what made room: the same line's entry, or else the oldest.
-  Entry push_front(Entry* set, const Entry fresh) const {
-    Entry carried = fresh;
-    const Entry* const end = set + ways_;
-    do {
-      std::swap(carried, *set);
-    } while (carried.line != fresh.line && ++set != end);
-    return carried;
-  }
+  [[nodiscard]] std::uint32_t ways() const { return ways_; }
 
  private:
   [[nodiscard]] std::uint64_t first_of_set(std::uint64_t line) const {
@@ -81,8 +73,19 @@ class LruCache : public LruSets<CachedLine> {
   using LruSets::LruSets;
 
   Touch touch(std::uint64_t line) {
-    const std::uint64_t displaced = push_front(set_of(line), {line}).line;
-    return displaced == line ? Touch{true, no_line} : Touch{false, displaced};
+    CachedLine* const set = set_of(line);
+    if (set->line == line) return {true, no_line};
+    // Lines move back by one way, up to the one that is hit. Which that is can't be predicted, so this
+    // goes through all the ways and does not branch.
+    const std::size_t count = ways();
+    std::size_t vacated = count - 1;
+#pragma GCC unroll 4
+    for (std::size_t way = 0; way < count; ++way) vacated = set[way].line == line ? way : vacated;
+    const std::uint64_t displaced = set[vacated].line;
+#pragma GCC unroll 4
+    for (std::size_t way = count - 1; way > 0; --way) set[way] = set[way - (way <= vacated ? 1 : 0)];
+    set->line = line;
+    return {displaced == line, displaced == line ? no_line : displaced};
   }
 };
 
@@ -111,9 +114,18 @@ class LineUseCache : public LruSets<LineUse> {
         (all << (offset >> grain_shift_)) & (all >> (63 - ((offset + bytes - 1) >> grain_shift_)));
     LineUse* const set = set_of(line);
     if (set->line != line) {
-      const LineUse displaced = push_front(set, {line, used, tag});
-      if (displaced.line != line) return {false, displaced};
-      *set = displaced;
+      // Field by field, since whole entries would go through the stack and stall.
+      LineUse carried{line, used, tag};
+      const LineUse* const end = set + ways();
+      LineUse* way = set;
+      do {
+        std::swap(carried.line, way->line);
+        std::swap(carried.used, way->used);
+        std::swap(carried.tag, way->tag);
+      } while (carried.line != line && ++way != end);
+      if (way == end) return {false, {carried.line, carried.used, carried.tag}};
+      set->used = carried.used;
+      set->tag = carried.tag;
     }
     set->used |= used;
     return {true, {}};

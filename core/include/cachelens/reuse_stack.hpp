@@ -25,18 +25,18 @@ class ReuseStack {
   std::uint32_t touch(std::uint64_t line) {
     if (line == newest_) return 0;
     newest_ = line;
-    if (now_ == stamp_limit_) [[unlikely]] {
-      renumber();
+    if (now_ - recent_start_ == 64) [[unlikely]] {
+      close_recent();
     }
     Slot& slot = slot_of(line);
     if (slot.epoch != epoch_) {
-      slot = {line, now_++, epoch_};
+      slot = {line, next_stamp(), epoch_};
       if (++lines_ * 2 > slots_.size()) grow();
       return first_touch;
     }
     const std::uint32_t distance = live_after(slot.stamp);
     retire(slot.stamp);
-    slot.stamp = now_++;
+    slot.stamp = next_stamp();
     return distance;
   }
 
@@ -59,7 +59,7 @@ class ReuseStack {
   using Node = std::array<std::uint32_t, fan_out>;
   static constexpr auto earlier_siblings = [] {
     std::array<Node, fan_out> masks{};
-    for (std::uint32_t child = 0; child < fan_out; ++child) std::fill_n(masks[child].begin(), child, 1);
+    for (std::uint32_t child = 0; child < fan_out; ++child) std::fill_n(masks[child].begin(), child, ~0U);
     return masks;
   }();
 
@@ -76,25 +76,39 @@ class ReuseStack {
   }
 
   [[nodiscard]] std::uint32_t live_after(std::uint32_t stamp) const {
+    if (stamp >= recent_start_) return count_bits(recent_live_ >> (stamp - recent_start_) >> 1);
     std::uint32_t retired = count_bits(retired_[stamp / 64] >> (stamp % 64));
     for (std::uint32_t level = 0, child = stamp / 64; level < levels_; ++level, child /= fan_out) {
       retired += nodes_[level_starts_[level] + child / fan_out][child % fan_out];
     }
-    return now_ - stamp - 1 - retired;
+    return recent_start_ - stamp - 1 - retired + count_bits(recent_live_);
   }
 
   void retire(std::uint32_t stamp) {
+    if (stamp >= recent_start_) {
+      recent_live_ &= ~(std::uint64_t{1} << (stamp - recent_start_));
+      return;
+    }
     retired_[stamp / 64] |= std::uint64_t{1} << (stamp % 64);
-    for (std::uint32_t level = 0, child = stamp / 64, levels = levels_; level < levels;
-         ++level, child /= fan_out) {
-      Node& node = nodes_[level_starts_[level] + child / fan_out];
-      const Node& step = earlier_siblings[child % fan_out];
+    add_to_tree(stamp / 64, 1);
+  }
+
+  void add_to_tree(std::uint32_t leaf, std::uint32_t retired) {
+    using Lanes = std::uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+    for (std::uint32_t level = 0, child = leaf, levels = levels_; level < levels; ++level, child /= fan_out) {
+      auto* const node = reinterpret_cast<Lanes*>(&nodes_[level_starts_[level] + child / fan_out]);
+      const auto* const mask = reinterpret_cast<const Lanes*>(&earlier_siblings[child % fan_out]);
 #pragma GCC unroll 4
-      for (std::uint32_t i = 0; i < fan_out; ++i) node[i] += step[i];
+      for (std::uint32_t i = 0; i < fan_out / 4; ++i) node[i] += mask[i] & retired;
     }
   }
 
-  void renumber();
+  std::uint32_t next_stamp() {
+    recent_live_ |= std::uint64_t{1} << (now_ - recent_start_);
+    return now_++;
+  }
+
+  void close_recent();
   void grow();
   void reset_stamps();
 
@@ -103,6 +117,9 @@ class ReuseStack {
   std::vector<Node> nodes_;
   std::array<std::uint32_t, 8> level_starts_{};
   std::uint64_t newest_ = no_line;
+  /// The newest stamps, up to a word of them, stay out of the tree: short distances never reach it.
+  std::uint64_t recent_live_ = 0;
+  std::uint32_t recent_start_ = 0;
   std::uint32_t levels_ = 0;
   std::uint32_t hash_shift_ = 0;
   std::uint32_t now_ = 0;

@@ -128,7 +128,8 @@ CacheStats buffers_of(const Subject& subject) {
 /// The elements of each buffer that fit in a cache together.
 std::uint32_t block_for(const CacheStats& stats, CacheLevel level) {
   CacheConfig config = stats.cache_config;
-  config.l2 = config[level];
+  // L1D also holds the stack and whatever else the loop reads.
+  if (level == CacheLevel::l1d) config.l2.bytes = config.l1d.bytes / 2;
   const std::uint64_t element_bytes =
       stats.total_elements == 0 ? 8 : stats.buffer_memory_bytes / stats.total_elements;
   return best_block_elements(config, std::max<std::uint64_t>(stats.num_parameters, 1), element_bytes)

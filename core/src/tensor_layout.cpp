@@ -17,8 +17,11 @@ constexpr std::uint64_t max_elements = std::uint64_t{1} << 46;
 }  // namespace
 
 Result<Shape> parse_shape(std::string_view text) {
+  const std::string_view list = trimmed(text);
+  const bool bracketed =
+      (list.starts_with('(') && list.ends_with(')')) || (list.starts_with('[') && list.ends_with(']'));
   Shape shape;
-  for (const std::string_view piece : split_at(text, "xX,*")) {
+  for (const std::string_view piece : split_at(bracketed ? list.substr(1, list.size() - 2) : list, "xX,*")) {
     const char* const end = piece.data() + piece.size();
     const auto [rest, error] = std::from_chars(piece.data(), end, shape.emplace_back());
     if (error != std::errc{} || rest != end) {

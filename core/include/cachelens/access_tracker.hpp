@@ -126,10 +126,10 @@ class AccessTracker {
 [[nodiscard]] std::string to_string(const AccessStatistics& statistics);
 [[nodiscard]] inline std::string to_string(const LayoutRecommendation& layout) { return layout.message; }
 template <>
-inline constexpr bool printable<AccessStatistics> = true;
+inline constexpr bool has_to_string<AccessStatistics> = true;
 template <>
-inline constexpr bool printable<LayoutRecommendation> = true;
+inline constexpr bool has_to_string<LayoutRecommendation> = true;
 template <>
-inline constexpr bool printable<AccessTracker> = true;
+inline constexpr bool has_to_string<AccessTracker> = true;
 
 }  // namespace cachelens

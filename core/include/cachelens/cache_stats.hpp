@@ -60,9 +60,9 @@ struct CacheStats {
 
 [[nodiscard]] std::string to_string(const CacheStats& stats);
 template <>
-inline constexpr bool printable<CacheStats> = true;
+inline constexpr bool has_to_string<CacheStats> = true;
 [[nodiscard]] std::string to_string(const CacheConfig& config);
 template <>
-inline constexpr bool printable<CacheConfig> = true;
+inline constexpr bool has_to_string<CacheConfig> = true;
 
 }  // namespace cachelens

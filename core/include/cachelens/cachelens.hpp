@@ -9,5 +9,6 @@
 #include "cachelens/miss_curve.hpp"
 #include "cachelens/performance_manager.hpp"
 #include "cachelens/reuse_stack.hpp"
+#include "cachelens/trace_analyzer.hpp"
 #include "cachelens/units.hpp"
 #include "cachelens/vectorization_analyzer.hpp"

@@ -51,6 +51,6 @@ struct MemoryAccessProfile {
 
 [[nodiscard]] std::string to_string(const MemoryAccessProfile& profile);
 template <>
-inline constexpr bool printable<MemoryAccessProfile> = true;
+inline constexpr bool has_to_string<MemoryAccessProfile> = true;
 
 }  // namespace cachelens

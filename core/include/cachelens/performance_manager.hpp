@@ -48,8 +48,8 @@ class PerformanceManager {
   return to_string(manager.thresholds());
 }
 template <>
-inline constexpr bool printable<ExecPolicy> = true;
+inline constexpr bool has_to_string<ExecPolicy> = true;
 template <>
-inline constexpr bool printable<PerformanceManager> = true;
+inline constexpr bool has_to_string<PerformanceManager> = true;
 
 }  // namespace cachelens

@@ -9,10 +9,10 @@ namespace cachelens {
 
 /// Set beside each type whose `to_string` serves `fmt` and `operator<<`.
 template <typename T>
-inline constexpr bool printable = false;
+inline constexpr bool has_to_string = false;
 
 template <typename T>
-concept Printable = printable<T>;
+concept Printable = has_to_string<T>;
 
 template <Printable T>
 std::ostream& operator<<(std::ostream& out, const T& value) {

@@ -60,8 +60,8 @@ struct Trial {
 
 [[nodiscard]] std::string to_string(const Threshold& threshold);
 template <>
-inline constexpr bool printable<Threshold> = true;
+inline constexpr bool has_to_string<Threshold> = true;
 template <>
-inline constexpr bool printable<ThresholdTable> = true;
+inline constexpr bool has_to_string<ThresholdTable> = true;
 
 }  // namespace cachelens

@@ -39,6 +39,6 @@ class VectorizationAnalyzer {
 
 [[nodiscard]] std::string to_string(const VectorizationAnalysis& analysis);
 template <>
-inline constexpr bool printable<VectorizationAnalysis> = true;
+inline constexpr bool has_to_string<VectorizationAnalysis> = true;
 
 }  // namespace cachelens

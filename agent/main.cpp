@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "cachelens/enums.hpp"
+#include "commands/calibrate.hpp"
 #include "commands/check_config.hpp"
 #include "commands/doctor.hpp"
 #include "commands/events.hpp"
 #include "commands/report.hpp"
 #include "commands/serve.hpp"
 #include "commands/top.hpp"
+#include "commands/trace.hpp"
 #include "io/log.hpp"
 #include "usage_error.hpp"
 
@@ -165,6 +167,35 @@ void add_check_config(CommandLine& line) {
   flags.add_option("FILE", options.file, "The file to check")->required();
 }
 
+void add_trace(CommandLine& line) {
+  auto [flags, options] = line.add("trace", "Give exact figures for a recorded trace of accesses", run_trace);
+  flags.add_option("FILE", options.file, "Lackey's output, addresses, or indices; - for standard input")
+      ->required();
+  flags.add_option("--shape", options.shape, "Read indices into a tensor of this shape, such as 512x512");
+  flags
+      .add_option("--element-bytes", options.element_bytes,
+                  "The size of an element, or of an access without one")
+      ->capture_default_str();
+  flags
+      .add_option("--memory-format", options.memory_format,
+                  "contiguous, channels-last, channels-last-3d or strided")
+      ->capture_default_str();
+  flags.add_option("--cache", options.caches, "Simulate these caches, such as l1d=32K/8,l2=1M/8");
+  flags.add_option("--thresholds", options.thresholds, "A table from `calibrate`, for the choice of threads")
+      ->default_str(default_thresholds_path);
+  add_choice(flags, "--format", options.format, "The kind of report",
+             {ReportFormat::text, ReportFormat::json, ReportFormat::html});
+  flags.add_option("-o,--output", options.output, "Write to this file");
+}
+
+void add_calibrate(CommandLine& line) {
+  auto [flags, options] =
+      line.add("calibrate", "Measure from which sizes threads pay off here", run_calibrate);
+  flags.add_option("-o,--output", options.output, "Write the table to this file");
+  flags.add_option("--openblas", options.openblas, "The OpenBLAS library to time")->capture_default_str();
+  flags.add_option("--duration", options.duration, "The most time to take")->capture_default_str();
+}
+
 Result<int> run(const std::vector<std::string>& words) {
   CommandLine line;
   add_serve(line);
@@ -173,6 +204,8 @@ Result<int> run(const std::vector<std::string>& words) {
   add_doctor(line);
   add_check_config(line);
   add_events(line);
+  add_trace(line);
+  add_calibrate(line);
   return line.run(words);
 }
 

@@ -68,9 +68,15 @@ void CounterHost::set_plans(std::vector<CorePlan> plans) {
   program_ = std::make_shared<Program>(make_program(std::move(plans), named_, kernel_denial_.has_value()));
 }
 
-void CounterHost::shrink(const ProgramGroup& starved, Clock::time_point now) {
-  set_plans(plan_smaller(program_->plans, *starved.core, starved.roles));
-  shrunk_ = now;
+void CounterHost::relieve(const std::vector<StarvedGroup>& starved, Clock::time_point now) {
+  for (const auto& [group, hopeless] : starved) {
+    if (group->purpose != ProgramGroup::Purpose::figures) continue;
+    // A group that runs on this thread is only waiting for its turn, which more groups would put off.
+    if (!hopeless && group_runs(program_->plans[*group->core].core, group->roles)) continue;
+    set_plans(plan_smaller(program_->plans, *group->core, group->roles));
+    shrunk_ = now;
+    return;
+  }
 }
 
 void CounterHost::regrow(Clock::time_point now) {

@@ -51,8 +51,8 @@ class CounterHost {
 
   void admit(NamedEvent event);
   void set_plans(std::vector<CorePlan> plans);
-  /// Splits a group of the current program that never runs.
-  void shrink(const ProgramGroup& starved, Clock::time_point now);
+  /// Splits the current program's groups, if one of those that are starved can't run as it is.
+  void relieve(const std::vector<StarvedGroup>& starved, Clock::time_point now);
   /// Tries whole groups again after a while, since whoever held the counters may have let go.
   void regrow(Clock::time_point now);
 

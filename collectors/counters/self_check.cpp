@@ -95,6 +95,8 @@ class Checker {
   }
 
   [[nodiscard]] bool runs(const CoreKind& core, RoleSet roles) const {
+    const OnCores there{core.cpus};
+    if (!there) return true;
     auto group = open(core, roles);
     return group && count_loop(*group, Loop::countdown);
   }
@@ -142,10 +144,8 @@ bool check_roles(const Checker& checker, CorePlan& plan, RoleSet& tried, std::ve
 }
 
 std::optional<RoleSet> first_starved(const Checker& checker, const CorePlan& plan) {
-  if (const OnCores there{plan.core.cpus}) {
-    for (const RoleSet group : plan.groups) {
-      if (!checker.runs(plan.core, group)) return group;
-    }
+  for (const RoleSet group : plan.groups) {
+    if (!checker.runs(plan.core, group)) return group;
   }
   return std::nullopt;
 }
@@ -160,6 +160,8 @@ std::optional<Expectation> expectation_for(Role role) {
 }
 
 std::string_view refusal_reason(const Error& error) { return is_denial(error) ? "denied" : "unsupported"; }
+
+bool group_runs(const CoreKind& core, RoleSet group) { return Checker{}.runs(core, group); }
 
 CheckedPlans check_and_plan(const Machine& machine) {
   const Checker checker;

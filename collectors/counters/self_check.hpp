@@ -29,6 +29,9 @@ struct Expectation {
 /// The `reason` for an event that can't be opened.
 [[nodiscard]] std::string_view refusal_reason(const Error& error);
 
+/// Whether the group gets the counters when it is opened on the calling thread.
+[[nodiscard]] bool group_runs(const CoreKind& core, RoleSet group);
+
 /// What had to be given up for groups to be smaller.
 [[nodiscard]] std::vector<DroppedEvent> lost_measures(std::span<const CorePlan> before,
                                                       std::span<const CorePlan> after);

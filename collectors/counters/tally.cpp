@@ -50,10 +50,10 @@ void Tally::drain(CounterInterval& interval) {
   interval.counted = interval.counted.value_or(Seconds{}) + std::exchange(counted_, {});
 }
 
-std::vector<const ProgramGroup*> Tally::starved() const {
-  std::vector<const ProgramGroup*> waiting;
+std::vector<StarvedGroup> Tally::starved() const {
+  std::vector<StarvedGroup> waiting;
   for (std::size_t i = 0; i < groups_.size(); ++i) {
-    if (groups_[i].scaler.starved()) waiting.push_back(&program_->groups[i]);
+    if (groups_[i].scaler.starved()) waiting.push_back({&program_->groups[i], groups_[i].scaler.hopeless()});
   }
   return waiting;
 }

@@ -9,6 +9,11 @@
 
 namespace cachelens {
 
+struct StarvedGroup {
+  const ProgramGroup* group;
+  bool hopeless;
+};
+
 /// Sums one target's readings over its threads or CPUs, and turns them into intervals. Scaling the sum
 /// gives a thread that ran too briefly for some group's turn the rates of the others.
 class Tally {
@@ -26,7 +31,7 @@ class Tally {
   /// Adds all that has come in since the last call to `interval`.
   void drain(CounterInterval& interval);
   /// The groups that are waiting in vain for the counters.
-  [[nodiscard]] std::vector<const ProgramGroup*> starved() const;
+  [[nodiscard]] std::vector<StarvedGroup> starved() const;
 
  private:
   struct Group {

@@ -142,11 +142,7 @@ CounterInterval TargetCounters::read(const CountedTarget& target, Clock::time_po
   if (target.processes.empty() || host.program()->groups.empty()) return interval;
   if (!session) session.emplace(host.shared_, host.program());
   session->read(target, now, interval);
-  for (const ProgramGroup* group : session->tally().starved()) {
-    if (group->purpose != ProgramGroup::Purpose::figures) continue;
-    host.shrink(*group, now);
-    break;
-  }
+  host.relieve(session->tally().starved(), now);
   return interval;
 }
 
@@ -155,11 +151,11 @@ CounterInterval TargetCounters::finish(Seconds used) { return read({.used = used
 std::vector<std::string> TargetCounters::notes() const {
   if (!state_->session) return {};
   std::vector<std::string> notes = state_->session->by_process().notes();
-  for (const ProgramGroup* group : state_->session->tally().starved()) {
+  for (const auto& [group, hopeless] : state_->session->tally().starved()) {
     std::vector<std::string_view> names{group->names.begin(), group->names.end()};
     for (const Role role : group->roles.list()) names.push_back(name_of(role));
     notes.push_back(
-        fmt::format("the group of {} never ran: other users of perf hold the counters that it needs",
+        fmt::format("the group of {} never ran lately: other events hold the counters that it needs",
                     fmt::join(names, ", ")));
   }
   return notes;

@@ -8,7 +8,8 @@ namespace {
 using std::chrono::nanoseconds;
 
 /// Groups rotate every 1 to 10 ms of a thread's CPU time, and a thread has at most a few dozen.
-constexpr std::chrono::milliseconds longest_wait{500};
+constexpr std::chrono::milliseconds usual_wait{500};
+constexpr std::chrono::seconds longest_wait{10};
 
 template <typename Number>
 Number raise(Number& last, Number now) {
@@ -37,7 +38,7 @@ std::optional<ScaledCounts> GroupScaler::scale(const GroupReading& interval,
   }
   // A target that runs little may not reach this group's turn in every interval. That time is made up
   // for now; a long starvation is not, since one turn says too little about it.
-  if (!starved()) due += waited_;
+  if (!hopeless()) due += waited_;
   waited_ = {};
   const double factor = static_cast<double>(due.count()) / static_cast<double>(interval.running.count());
   ScaledCounts scaled{.observed = 1 / factor};
@@ -47,6 +48,8 @@ std::optional<ScaledCounts> GroupScaler::scale(const GroupReading& interval,
   return scaled;
 }
 
-bool GroupScaler::starved() const { return waited_ > longest_wait; }
+bool GroupScaler::starved() const { return waited_ > usual_wait; }
+
+bool GroupScaler::hopeless() const { return waited_ > longest_wait; }
 
 }  // namespace cachelens

@@ -33,8 +33,10 @@ class GroupScaler {
   /// core: time on the other kind looks like multiplexing, but is not to be made up for.
   [[nodiscard]] std::optional<ScaledCounts> scale(const GroupReading& interval,
                                                   std::optional<std::chrono::nanoseconds> resident = {});
-  /// Whether the group has waited far longer than any turn takes to come round.
+  /// Whether the group has waited longer than a turn usually takes to come round.
   [[nodiscard]] bool starved() const;
+  /// Whether it has waited too long even for a target whose threads end before their first rotation.
+  [[nodiscard]] bool hopeless() const;
 
  private:
   std::chrono::nanoseconds waited_{};

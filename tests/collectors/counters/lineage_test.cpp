@@ -1,12 +1,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include <fstream>
-
 #include "counters/cgroup_counters.hpp"
 #include "counting.hpp"
 #include "kernel/system_calls.hpp"
-#include "process/cgroups.hpp"
+#include "support/scratch_cgroup.hpp"
 #include "support/temp_directory.hpp"
 #include "support/wait.hpp"
 
@@ -63,30 +61,11 @@ class Pair {
   pid_t child_ = 0;
 };
 
-/// A new v2 cgroup below the test's own. Declare it before the processes that go into it.
-class Cgroup {
- public:
-  Cgroup() {
-    const auto mount = find_cgroup_mount(file_text("/proc/self/mountinfo"));
-    const auto own = cgroup_path(file_text("/proc/self/cgroup"));
-    const auto parent = mount && own ? mount->directory_of(*own) : std::nullopt;
-    if (parent) directory = *parent + "/cachelens-counters-" + std::to_string(::getpid());
-    DescriptorBudget budget{1 << 16};
-    usable = make() && CgroupCounters::open(directory, *host_counting({"page-faults"})->program(), budget);
-  }
-  Cgroup(const Cgroup&) = delete;
-  Cgroup& operator=(const Cgroup&) = delete;
-  ~Cgroup() { remove(); }
-
-  [[nodiscard]] bool make() const { return ::mkdir(directory.c_str(), 0755) == 0; }
-  void remove() const {
-    BOOST_TEST(wait_until([&] { return ::rmdir(directory.c_str()) == 0 || errno != EBUSY; }));
-  }
-  void take(pid_t pid) const { std::ofstream{directory + "/cgroup.procs"} << pid; }
-
-  std::string directory;
-  bool usable = false;
-};
+bool can_count(const ScratchCgroup& cgroup) {
+  DescriptorBudget budget{1 << 16};
+  return cgroup &&
+         CgroupCounters::open(cgroup.directory(), *host_counting({"page-faults"})->program(), budget);
+}
 
 struct Hosted {
   std::shared_ptr<CounterHost> host = host_counting({"page-faults"});
@@ -187,17 +166,17 @@ BOOST_AUTO_TEST_CASE(an_unrelated_newcomer_disturbs_no_one) {
 }
 
 BOOST_AUTO_TEST_CASE(a_cgroup_gives_the_same_counts_as_its_threads) {
-  const Cgroup cgroup;
-  SKIP_UNLESS(cgroup.usable, "cgroups can't be made and counted here");
+  const ScratchCgroup cgroup{"counted"};
+  SKIP_UNLESS(can_count(cgroup), "cgroups can't be made and counted here");
   Pair pair;
   const Child outsider = paused([] { fault_at_each_step(parent_faults); });
-  cgroup.take(pair.parent());
+  cgroup.admit(pair.parent());
   pair.fork();
   for (const std::string& directory :
-       {cgroup.directory, std::string{}, cgroup.directory, std::string{"/missing"}}) {
+       {cgroup.directory(), std::string{}, cgroup.directory(), std::string{"/missing"}}) {
     first.cgroup = directory;
     first.tick({pair.parent(), pair.child()});
-    BOOST_TEST(first.counters.by_cgroup() == (directory == cgroup.directory));
+    BOOST_TEST(first.counters.by_cgroup() == (directory == cgroup.directory()));
     pair.step_both();
     step(outsider.pid());
   }
@@ -206,18 +185,18 @@ BOOST_AUTO_TEST_CASE(a_cgroup_gives_the_same_counts_as_its_threads) {
 }
 
 BOOST_AUTO_TEST_CASE(a_cgroup_is_followed_through_a_restart) {
-  const Cgroup cgroup;
-  SKIP_UNLESS(cgroup.usable, "cgroups can't be made and counted here");
-  first.cgroup = cgroup.directory;
+  const ScratchCgroup cgroup{"counted"};
+  SKIP_UNLESS(can_count(cgroup), "cgroups can't be made and counted here");
+  first.cgroup = cgroup.directory();
   for (int life = 0; life < 2; ++life) {
     Child service = paused([] { fault_at_each_step(parent_faults); });
     const Child listed = paused([] {});  // so that only the cgroup's counters can see the service
-    cgroup.take(service.pid());
+    cgroup.admit(service.pid());
     first.tick({listed.pid()});
     step(service.pid());
     service.stop(SIGKILL);
-    cgroup.remove();
-    BOOST_TEST_REQUIRE(cgroup.make());
+    BOOST_TEST_REQUIRE(wait_until([&] { return ::rmdir(cgroup.directory().c_str()) == 0; }));
+    BOOST_TEST_REQUIRE(::mkdir(cgroup.directory().c_str(), 0755) == 0);
   }
   first.finish();
   check_faults(first, 2 * parent_faults);

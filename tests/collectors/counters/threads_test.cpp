@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <filesystem>
+#include <fstream>
 #include <latch>
 #include <thread>
 
@@ -84,14 +85,15 @@ BOOST_AUTO_TEST_SUITE(threads)
 
 BOOST_AUTO_TEST_CASE(agrees_with_perf_stat) {
   SKIP_UNLESS_PERF();
+  const TempDirectory directory;
+  const std::string gate = directory / "gate";
+  BOOST_TEST_REQUIRE(::mkfifo(gate.c_str(), 0600) == 0);
   Child perf{{"perf", "stat", "-x,", "-e", "page-faults", "sh", "-c",
-              "echo $$; kill -STOP $$; for i in $(seq 400); do /bin/true; done"}};
+              "echo $$; read go <$0; for i in $(seq 500); do /bin/true; done", gate}};
   BOOST_TEST_REQUIRE(wait_until([&] { return perf.out().ends_with('\n'); }));
-  const pid_t shell = std::stoi(perf.out());
-  BOOST_TEST_REQUIRE(wait_until([&] { return read_process_stat(shell).value().state == 'T'; }));
   Watch watch{host_counting({"page-faults"})};
-  watch.tick({shell});
-  ::kill(shell, SIGCONT);
+  watch.tick({std::stoi(perf.out())});
+  std::ofstream{gate} << '\n';
   BOOST_TEST_REQUIRE(perf.wait() == 0);
   watch.finish();
   BOOST_TEST_MESSAGE("counted " << watch.total("page-faults") << "; perf stat " << std::stod(perf.err()));

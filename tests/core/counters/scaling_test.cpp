@@ -35,6 +35,9 @@ BOOST_AUTO_TEST_CASE(a_group_that_never_runs_gives_nothing_and_is_starved) {
   BOOST_TEST(!scaler.starved());
   BOOST_TEST(!next(0, 1s, 0s));
   BOOST_TEST(scaler.starved());
+  BOOST_TEST(!scaler.hopeless());
+  BOOST_TEST(!next(0, 20s, 0s));
+  BOOST_TEST(scaler.hopeless());
 }
 
 BOOST_AUTO_TEST_CASE(a_missed_turn_is_made_up_for) {

@@ -92,7 +92,7 @@ void Family::collect(Tally& tally, Clock::time_point now) {
     if (threads_.size() <= few_threads) return sweep(tally, now);
     recent_.counted += threads_.collect_active(tally);
     if (recent_.counted < recent_.used * yield_ * explained_share) return sweep(tally, now);
-    if (recent_.used >= least_to_judge) recent_ = {};
+    if (recent_.used >= least_to_judge) balance(false);
     unvisited_ = threads_.size();
   }
   const auto share =
@@ -106,12 +106,18 @@ void Family::sweep(Tally& tally, Clock::time_point now) {
   recent_.counted += threads_.collect_all(tally);
   unvisited_ = 0;
   if (recent_.used.count() == 0) return;
-  yield_ = std::min(1.0, Seconds{recent_.counted} / recent_.used);
+  const double yield = Seconds{recent_.counted} / recent_.used;
+  const bool low = yield < least_yield;
+  yield_ = low ? 1 : std::min(1.0, yield);
   if (recent_.used < least_to_judge) return;
-  if (yield_ < least_yield && (!threads_.shortfall() || now - created_ >= retry_shortfall_after))
-    stale_ = true;
-  yield_ = std::max(yield_, least_yield);
+  // One low yield proves nothing: a long sweep counts time that the CPU clocks show only at the next tick.
+  if (low && was_low_ && (!threads_.shortfall() || now - created_ >= retry_shortfall_after)) stale_ = true;
+  balance(low);
+}
+
+void Family::balance(bool low) {
   recent_ = {};
+  was_low_ = low;
 }
 
 void Family::check_latecomers() {

@@ -60,6 +60,7 @@ class Family {
   };
 
   void sweep(Tally& tally, Clock::time_point now);
+  void balance(bool low);
   void check_latecomers();
 
   Lineage& lineage_;
@@ -73,6 +74,7 @@ class Family {
   Account recent_;             ///< since the books were last balanced
   double yield_ = 1;           ///< counted over used, when they were
   std::size_t unvisited_ = 0;  ///< threads not read since a member last ran
+  bool was_low_ = false;
   bool ran_ = false;
   bool lost_member_ = false;
   bool latecomers_checked_ = false;

@@ -53,6 +53,7 @@ def own_cgroup() -> Iterator[Path]:
 def measure(build: Path, case: tuple[int, int, int, bool], periods: int, seconds: int) -> list[list[float]]:
     """For each period, the milliseconds a second of perf, of the agent, and of the agent without events."""
     processes, threads, every, in_cgroup = case
+    costs = []
     with ExitStack() as stack:
         cgroup = stack.enter_context(own_cgroup()) if in_cgroup else None
         target = stack.enter_context(subprocess.Popen(
@@ -67,12 +68,11 @@ def measure(build: Path, case: tuple[int, int, int, bool], periods: int, seconds
         perf = ["perf", "stat", "-I", "1000", "-e", EVENTS, "-p", ",".join(pids)]
         tools = [stack.enter_context(running(tool)) for tool in (perf, [*serve, "--event", EVENTS], serve)]
         time.sleep(SETTLE_SECONDS)
-        costs = []
         for _ in range(periods):
             before = [cpu_ms(tool) for tool in tools]
             time.sleep(seconds)
             costs.append([(cpu_ms(tool) - start) / seconds for tool, start in zip(tools, before)])
-        return costs
+    return costs
 
 
 def spread(values: list[float]) -> str:

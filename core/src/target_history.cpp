@@ -42,10 +42,8 @@ void TargetHistory::add(Observation observation) {
     processes_ = observation.processes;
     threads_ = observation.threads;
     counter_hindrance_ = std::move(observation.counter_hindrance);
+    replay_hindrance_ = std::move(observation.replay_hindrance);
   }
-  const bool cleared = !observation.tallies.empty() || is(replay_hindrance_, Kind::absent) ||
-                       (span_ == Span::sliding && observation.processes == 0);
-  if (observation.replay_hindrance || cleared) replay_hindrance_ = std::move(observation.replay_hindrance);
 
   if (span_ == Span::whole && marks_.size() == 2) marks_.pop_back();
   marks_.push_back({observation.now, usage_.user + usage_.system});

@@ -32,7 +32,7 @@ struct Observation {
   CounterInterval counted;
   std::vector<BurstTally> tallies;
   std::optional<Hindrance> counter_hindrance;
-  std::optional<Hindrance> replay_hindrance;  ///< stands until tallies come
+  std::optional<Hindrance> replay_hindrance;
 };
 
 }  // namespace cachelens

@@ -1,0 +1,2 @@
+cachelens_test(system LIBRARIES cachelens_collectors)
+add_dependencies(test_system cachelens loops)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "process/cgroups.hpp"
@@ -52,24 +53,25 @@ Roster::Update Roster::update(Seconds now) {
                      (!ranked_ && unswept >= first_ranking_after);
   if (sweep) last_sweep_ = now;
   auto changes = table_.update(!sweep                    ? Sweep::none
-                               : rules_.name_only_pids() ? Sweep::listing
+                               : rules_.name_only_pids() ? Sweep::births
                                                          : Sweep::clocks);
 
   std::vector<Process*> unsettled = reconfigured_ ? table_.all() : std::move(changes.altered);
   if (reconfigured_) release_descendants();
   if (sweep && rules_.use_cgroups()) add_cgroup_movers(unsettled);
   describe(unsettled);
+  // A sweep gives those that were left out another chance.
+  bool place_all = sweep && targets_.take_refusal();
   if (rules_.empty()) {
     for (const Process* process : changes.ran) {
       if (process->stat.pid != ::getpid()) busiest_.add(process->traits.program, process->gained.cpu);
     }
-    if (sweep && !reconfigured_) rank_busiest(unswept);
+    if (sweep && !reconfigured_) place_all |= rank_busiest(unswept);
   }
 
-  bool elder_moved = false;
-  for (Process* process : unsettled) elder_moved |= place(*process) && !table_.is_newborn(*process);
-  // Its descendants may have to follow; and a sweep gives those that were left out another chance.
-  if (elder_moved || (sweep && (rules_.empty() || !targets_.dropped().empty()))) {
+  // When a process moves, its descendants may have to follow.
+  for (Process* process : unsettled) place_all |= place(*process) && !table_.is_newborn(*process);
+  if (place_all) {
     for (Process* process : table_.all()) std::ignore = place(*process);
   }
   gather_members(now, sweep);
@@ -94,22 +96,30 @@ void Roster::describe(std::vector<Process*>& processes) {
 
 /// Another process can move one between cgroups while it sleeps, so its clock is no sign.
 void Roster::add_cgroup_movers(std::vector<Process*>& processes) {
-  const auto inside =
-      cgroups_.processes_in([&](const std::string& path) { return rules_.accept_cgroup(path); });
-  for (const pid_t pid : inside) {
-    if (Process* process = table_.find(pid); process != nullptr && !process->stat.is_kernel_thread()) {
-      processes.push_back(process);
+  std::unordered_set<pid_t> inside;
+  const auto wanted = [&](const std::string& path) { return rules_.accept_cgroup(path); };
+  for (const auto& [path, pids] : cgroups_.processes_in(wanted)) {
+    for (const pid_t pid : pids) {
+      inside.insert(pid);
+      Process* const process = table_.find(pid);
+      if (process == nullptr || process->stat.is_kernel_thread()) continue;
+      if (process->traits.cgroup != path) processes.push_back(process);
     }
   }
-  processes.insert(processes.end(), table_.assigned().begin(), table_.assigned().end());
+  for (Process* process : table_.assigned()) {
+    if (!inside.contains(process->stat.pid) && wanted(process->traits.cgroup)) processes.push_back(process);
+  }
   put_in_order(processes);
 }
 
-void Roster::rank_busiest(Seconds period) {
+/// Says whether the seats changed.
+bool Roster::rank_busiest(Seconds period) {
+  const auto before = busiest_.seated();
   busiest_.rank(period, std::min(Busiest::default_seats, options_.max_targets));
   ranked_ = true;
   std::erase_if(targets_.all(),
                 [&](const auto& entry) { return !busiest_.seated().contains(entry.second.program); });
+  return busiest_.seated() != before;
 }
 
 /// New rules may send a process elsewhere, and then its descendants go with it.

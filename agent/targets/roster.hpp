@@ -18,7 +18,7 @@ struct RosterOptions {
   std::vector<Selector> selectors;  ///< with none, the busiest programs are watched
   std::size_t max_targets = 100;
   Seconds grace_period{120};
-  Seconds sweep_period{8};  ///< between looks at the processes that are no target
+  Seconds sweep_period{9.5};  ///< the most between looks at the processes that are no target
 };
 
 /// Decides which process belongs to which target.
@@ -51,7 +51,7 @@ class Roster {
 
   void describe(std::vector<Process*>& processes);
   void add_cgroup_movers(std::vector<Process*>& processes);
-  void rank_busiest(Seconds period);
+  [[nodiscard]] bool rank_busiest(Seconds period);
   void release_descendants();
   [[nodiscard]] bool place(Process& process);
   [[nodiscard]] std::uint64_t choose_target(Process& process);

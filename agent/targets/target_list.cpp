@@ -69,11 +69,12 @@ bool TargetList::make_room() {
 
 void TargetList::refuse(const std::string& label) {
   constexpr std::size_t remembered = 4096;
+  refusing_ = true;
   if (std::find(refused_.begin(), refused_.end(), label) != refused_.end()) return;
   if (refused_.size() == remembered) refused_.clear();
   refused_.push_back(label);
   ++dropped_["target_limit"];
-  log(LogLevel::warning, fmt::format("{} is left out: limits.targets allows only {} targets", label, limit_));
+  log(LogLevel::warning, fmt::format("{} is left out: limits.targets is {}", label, limit_));
 }
 
 }  // namespace cachelens

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "process/process.hpp"
@@ -33,6 +34,9 @@ class TargetList {
   /// Without a rule, that of one of the busiest programs.
   [[nodiscard]] std::uint64_t place(const Rule* rule, const std::string& program, const Rules& rules);
 
+  /// Whether there was no room for some target since the last call.
+  [[nodiscard]] bool take_refusal() { return std::exchange(refusing_, false); }
+
   [[nodiscard]] Map& all() { return targets_; }
   [[nodiscard]] const Map& all() const { return targets_; }
   [[nodiscard]] const CountByReason& dropped() const { return dropped_; }
@@ -47,6 +51,7 @@ class TargetList {
   std::size_t limit_ = 0;
   std::uint64_t last_id_ = 0;
   CountByReason dropped_;
+  bool refusing_ = false;
   std::vector<std::string> refused_;  ///< lately, so that each is counted once
 };
 

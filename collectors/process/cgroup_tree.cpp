@@ -30,15 +30,19 @@ bool walk(const std::string& top, const std::function<bool(const std::string&)>&
   return directories.size() <= max_cgroups;
 }
 
+Result<std::vector<pid_t>> list_cgroup(const std::string& directory) {
+  return read_file(directory + "/cgroup.procs", AT_FDCWD, 32 << 20).map(parse_pids);
+}
+
 /// Adds the processes in a cgroup and its descendants, and says whether the list is whole.
 bool list_subtree(const std::string& top, std::vector<pid_t>& pids) {
   bool readable = true;
   const bool whole = walk(top, [&](const std::string& directory) {
-    const auto text = read_file(directory + "/cgroup.procs", AT_FDCWD, 32 << 20);
+    const auto listed = list_cgroup(directory);
     // A threaded cgroup has no list: its processes are in that of the cgroup above.
-    if (!text) readable = readable && (text.error().code == EOPNOTSUPP || has_vanished(text.error()));
-    for (const pid_t pid : parse_pids(text.value_or(""))) pids.push_back(pid);
-    return text.has_value();
+    if (!listed) readable = readable && (listed.error().code == EOPNOTSUPP || has_vanished(listed.error()));
+    if (listed) pids.insert(pids.end(), listed->begin(), listed->end());
+    return listed.has_value();
   });
   return whole && readable;
 }
@@ -57,17 +61,17 @@ bool is_leaving(const Result<TaskStat>& stat) {
 
 CgroupTree::CgroupTree() : mount_{find_cgroup_mount(read_mountinfo(proc_root))} {}
 
-std::vector<pid_t> CgroupTree::processes_in(const std::function<bool(const std::string&)>& wanted) const {
-  std::vector<pid_t> pids;
-  if (!mount_) return pids;
+CgroupTree::Listing CgroupTree::processes_in(const std::function<bool(const std::string&)>& wanted) const {
+  Listing listing;
+  if (!mount_) return listing;
   const std::string above = mount_->root == "/" ? "" : mount_->root;
   walk(mount_->point, [&](const std::string& directory) {
-    const std::string path = above + directory.substr(mount_->point.size());
-    if (!wanted(path.empty() ? "/" : path)) return true;
-    list_subtree(directory, pids);
-    return false;
+    std::string path = above + directory.substr(mount_->point.size());
+    if (path.empty()) path = "/";
+    if (wanted(path)) listing[path] = list_cgroup(directory).value_or(std::vector<pid_t>{});
+    return true;
   });
-  return pids;
+  return listing;
 }
 
 std::optional<std::string> CgroupTree::held_by(const std::string& path,

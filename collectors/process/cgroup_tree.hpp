@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,10 +17,12 @@ namespace cachelens {
 /// The v2 hierarchy. On a host without one it holds nothing.
 class CgroupTree {
  public:
+  using Listing = std::map<std::string, std::vector<pid_t>>;  ///< by path
+
   CgroupTree();
 
-  /// The processes in the cgroups whose paths `wanted` accepts, and below them.
-  [[nodiscard]] std::vector<pid_t> processes_in(const std::function<bool(const std::string&)>& wanted) const;
+  /// The processes in the cgroups whose paths `wanted` accepts.
+  [[nodiscard]] Listing processes_in(const std::function<bool(const std::string&)>& wanted) const;
 
   /// The directory of the cgroup `path`, if it and its descendants hold all of `members` and otherwise only
   /// what they have just forked.

@@ -3,12 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <unordered_set>
-
-#include "kernel/files.hpp"
-#include "kernel/system_calls.hpp"
+#include <utility>
 
 namespace cachelens {
 namespace {
@@ -38,9 +35,7 @@ Result<ProcessTable> ProcessTable::open() {
   if (std::filesystem::read_symlink(proc_root + "/self", error) != std::to_string(::getpid())) {
     return fail("/proc is missing or belongs to another PID namespace; in a container, share the host's");
   }
-  // systemd's ProcSubset=pid hides this file. Births are then found by listing.
-  auto loadavg = open_file(proc_root + "/loadavg");
-  return ProcessTable{loadavg ? std::move(*loadavg) : Descriptor{}};
+  return ProcessTable{};
 }
 
 ProcessTable::Changes ProcessTable::update(Sweep sweep) {
@@ -48,7 +43,7 @@ ProcessTable::Changes ProcessTable::update(Sweep sweep) {
   Round round{.sweeping = sweep != Sweep::none};
   // Parents are read before their children, so a child that a parent's account includes is found gone.
   if (sweep == Sweep::clocks) {
-    for (Process* process : all()) refresh(*process, round);
+    for (Process* process : assigned_or_stirred()) refresh(*process, round);
   } else {
     for (Process* process : assigned_) refresh(*process, round);
   }
@@ -67,6 +62,16 @@ ProcessTable::Changes ProcessTable::update(Sweep sweep) {
   return std::move(round.changes);
 }
 
+std::vector<Process*> ProcessTable::assigned_or_stirred() {
+  std::vector<Process*> processes{assigned_.begin(), assigned_.end()};
+  for (Pulse& pulse : pulses_) {
+    const auto clock = process_cpu_clock(pulse.pid);
+    if (!clock || std::exchange(pulse.clock, *clock) != *clock) processes.push_back(find(pulse.pid));
+  }
+  put_in_order(processes);
+  return processes;
+}
+
 void ProcessTable::refresh(Process& process, Round& round, bool even_if_still) {
   const pid_t pid = process.stat.pid;
   process.gained = {};
@@ -80,6 +85,7 @@ void ProcessTable::refresh(Process& process, Round& round, bool even_if_still) {
   if (!stat || stat->start_ticks != process.stat.start_ticks || stat->state == 'X') {
     return round.gone.push_back(&process);
   }
+  if (process.stat.is_kernel_thread()) return;
   if (round.sweeping || stat->name != process.stat.name || stat->stack_start != process.stat.stack_start) {
     round.changes.altered.push_back(&process);
   }
@@ -103,38 +109,30 @@ void ProcessTable::check_children_of_reapers(Round& round) {
 }
 
 std::vector<pid_t> ProcessTable::new_pids(Sweep sweep, Round& round) {
-  std::array<char, 128> text{};
-  const ssize_t bytes = system_calls().pread(loadavg_.get(), text.data(), text.size(), 0);
-  const pid_t newest =
-      parse_last_pid({text.data(), bytes > 0 ? static_cast<std::size_t>(bytes) : 0}).value_or(0);
-  const pid_t before = std::exchange(last_pid_, newest);
-  const auto is_new = [&](pid_t pid) {
-    return newest >= before ? pid > before && pid <= newest : pid > before || pid <= newest;
-  };
-  round.changes.births = newest != before || newest == 0;
-
-  std::vector<pid_t> pids = std::exchange(late_, {});
-  std::erase_if(pids, [&](pid_t pid) { return processes_.contains(pid); });
-  const bool few = newest != 0 && newest >= before && newest - before <= std::ssize(processes_);
-  if (few && sweep == Sweep::none) {
-    for (pid_t pid = before + 1; pid <= newest; ++pid) pids.push_back(pid);
+  const auto births = births_.look(sweep != Sweep::none, processes_.size());
+  round.changes.births = births.possible;
+  std::vector<pid_t> pids;
+  if (const auto& suspects = births.suspects) {
+    for (pid_t pid = suspects->before + 1; pid <= suspects->newest; ++pid) pids.push_back(pid);
   } else if (auto listed = list_processes()) {
-    std::sort(listed->begin(), listed->end());
-    for (const pid_t pid : *listed) {
-      if (is_new(pid) || !processes_.contains(pid)) pids.push_back(pid);
-    }
+    pids = std::move(*listed);
+    std::sort(pids.begin(), pids.end());
     for (auto& [pid, process] : processes_) {
-      if (!std::binary_search(listed->begin(), listed->end(), pid)) round.gone.push_back(&process);
+      if (!std::binary_search(pids.begin(), pids.end(), pid)) round.gone.push_back(&process);
     }
-    std::stable_partition(pids.begin(), pids.end(), [&](pid_t pid) { return pid > newest; });  // ids wrap
+    // Ids wrap, so these are the older ones.
+    std::rotate(pids.begin(), std::upper_bound(pids.begin(), pids.end(), births.fresh.newest), pids.end());
   }
-  // A fork takes its pid a moment before the process can be seen.
-  for (pid_t pid = std::max(before, newest - 4) + 1; pid <= newest; ++pid) late_.push_back(pid);
   for (const pid_t pid : pids) {
-    if (Process* holder = find(pid); holder != nullptr && holder->read_in != updates_)
-      refresh(*holder, round, true);
+    Process* const holder = births.fresh.contains(pid) ? find(pid) : nullptr;
+    if (holder != nullptr && holder->read_in != updates_) refresh(*holder, round, true);
   }
   return pids;
+}
+
+std::vector<ProcessTable::Pulse>::iterator ProcessTable::pulse_of(pid_t pid) {
+  return std::partition_point(pulses_.begin(), pulses_.end(),
+                              [&](const Pulse& pulse) { return pulse.pid < pid; });
 }
 
 void ProcessTable::bury(Round& round) {
@@ -149,7 +147,9 @@ void ProcessTable::bury(Round& round) {
   std::erase_if(round.read, has_gone);
   std::erase_if(round.changes.altered, has_gone);
   for (Process* process : round.gone) assigned_.erase(process);
-  for (const pid_t pid : pids) processes_.erase(pid);
+  for (const pid_t pid : pids) {
+    if (!processes_.extract(pid).mapped().stat.is_kernel_thread()) pulses_.erase(pulse_of(pid));
+  }
   for (Process* orphan : assigned_) {
     if (!pids.contains(orphan->stat.parent)) continue;
     if (const auto stat = read_process_stat(orphan->stat.pid)) orphan->stat.parent = stat->parent;
@@ -165,6 +165,7 @@ void ProcessTable::admit(pid_t pid, Round& round) {
   Process& process = processes_[pid];
   process = {.stat = std::move(*stat), .clock = *clock, .found_in = updates_, .read_in = updates_};
   if (process.stat.is_kernel_thread()) return;
+  pulses_.insert(pulse_of(pid), {pid, *clock});
   process.ledger.record(process.stat, *clock);
   round.read.push_back(&process);
   round.changes.altered.push_back(&process);

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "kernel/descriptor.hpp"
+#include "process/birth_watch.hpp"
 #include "process/process.hpp"
 
 namespace cachelens {
@@ -17,8 +17,8 @@ class ProcessTable {
  public:
   enum class Sweep : std::uint8_t {
     none,
-    listing,  ///< also list /proc, for births and deaths that were missed
-    clocks,   ///< also read the clock of every other process
+    births,  ///< also look for births that were missed
+    clocks,  ///< also read the clock of every other process
   };
 
   /// Both lists are oldest first, and hold no kernel thread.
@@ -47,19 +47,27 @@ class ProcessTable {
 
  private:
   struct Round;
-  explicit ProcessTable(Descriptor loadavg) : loadavg_{std::move(loadavg)} {}
+  /// What a sweep needs of each process, packed, since it runs on cold caches.
+  struct Pulse {
+    pid_t pid = 0;
+    std::chrono::nanoseconds clock{};
+  };
+
+  ProcessTable() = default;
+
+  [[nodiscard]] std::vector<Process*> assigned_or_stirred();
 
   void refresh(Process& process, Round& round, bool even_if_still = false);
   void check_children_of_reapers(Round& round);
   [[nodiscard]] std::vector<pid_t> new_pids(Sweep sweep, Round& round);
+  [[nodiscard]] std::vector<Pulse>::iterator pulse_of(pid_t pid);
   void bury(Round& round);
   void admit(pid_t pid, Round& round);
 
-  Descriptor loadavg_;
+  BirthWatch births_;
   std::unordered_map<pid_t, Process> processes_;
   std::set<Process*, OldestFirst> assigned_;
-  std::vector<pid_t> late_;  ///< handed out, but not to be seen at the last update
-  pid_t last_pid_ = 0;
+  std::vector<Pulse> pulses_;  ///< by rising pid; without kernel threads
   std::uint64_t updates_ = 0;
 };
 

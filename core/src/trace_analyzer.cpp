@@ -1,7 +1,5 @@
 #include "cachelens/trace_analyzer.hpp"
 
-#include <map>
-
 #include "cachelens/advice.hpp"
 #include "cachelens/cache_stats.hpp"
 #include "cachelens/units.hpp"
@@ -48,26 +46,22 @@ struct PatternCounts {
   }
 };
 
-/// Each load of an unrolled loop steps over its neighbours' data. So instructions that lie close together
-/// and have one stride are judged by the bytes that they cover together.
 template <typename Sites>
 PatternCounts count_patterns(const Sites& sites) {
-  const auto loop_of = [](const auto& site) {
-    const std::int64_t stride = site.second.steps.commonest().front().step;
-    return std::tuple{stride, site.second.steps.steps(), site.first >> 10};
-  };
-  std::map<decltype(loop_of(*sites.begin())), std::uint64_t> covered;
-  for (const auto& site : sites) covered[loop_of(site)] += site.second.bytes;
-  PatternCounts counts;
-  for (const auto& site : sites) {
-    const StrideTracker& steps = site.second.steps;
+  std::vector<StrideSite> repeated;
+  std::vector<double> misses;
+  for (const auto& [address, site] : sites) {
     // An instruction that ran once or twice shows no pattern.
-    if (steps.steps() < 2) continue;
-    const StrideClass found = steps.classify(covered[loop_of(site)]);
-    const auto misses = static_cast<double>(site.second.misses);
-    counts.accesses[found.pattern] += static_cast<double>(steps.steps() + 1);
-    counts.misses[found.pattern] += misses;
-    if (found.pattern == Pattern::strided) counts.offer_stride(found.stride, misses);
+    if (site.steps.steps() < 2) continue;
+    repeated.push_back({&site.steps, site.bytes});
+    misses.push_back(static_cast<double>(site.misses));
+  }
+  const std::vector<StrideClass> classes = classify_together(repeated);
+  PatternCounts counts;
+  for (std::size_t i = 0; i < classes.size(); ++i) {
+    counts.accesses[classes[i].pattern] += static_cast<double>(repeated[i].steps->steps() + 1);
+    counts.misses[classes[i].pattern] += misses[i];
+    if (classes[i].pattern == Pattern::strided) counts.offer_stride(classes[i].stride, misses[i]);
   }
   return counts;
 }
@@ -149,13 +143,15 @@ inline void TraceAnalyzer::follow(const TraceAccess& access, std::uint64_t addre
 }
 
 Result<> TraceAnalyzer::add(const TraceBatch& batch) {
-  constexpr std::size_t lookahead = 12;
+  constexpr std::size_t lookahead = 8;
   const std::uint64_t scale = tracker_ ? settings_.element_bytes : 1;
   const std::uint32_t line_bytes = 1U << line_shift_;
   const std::span<const TraceAccess> accesses = batch.accesses;
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    if (i + lookahead < accesses.size())
-      stack_.prefetch(accesses[i + lookahead].position * scale >> line_shift_);
+    if (i + 2 * lookahead < accesses.size()) {
+      stack_.prefetch(accesses[i + 2 * lookahead].position * scale >> line_shift_);
+      stack_.prefetch_stamp(accesses[i + lookahead].position * scale >> line_shift_);
+    }
     const TraceAccess& access = accesses[i];
     const std::uint64_t address = access.position * scale;
     std::uint32_t bytes = access.bytes;

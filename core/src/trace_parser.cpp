@@ -47,15 +47,20 @@ std::string_view take_rest(const char*& at) {
 }
 
 /// Whether nothing but separators and a comment is left; skips them.
-bool finish_line(const char*& at) {
+inline bool finish_line(const char*& at) {
   if (*at == '\n') return true;
   skip_separators(at);
   if (*at == '#') take_rest(at);
   return ends_line(*at);
 }
 
+[[gnu::cold]] bool fits(const char* start, const char* end, int base) {
+  std::uint64_t number = 0;
+  return std::from_chars(start, end, number, base).ec == std::errc{};
+}
+
 template <unsigned Base>
-bool take_digits(const char*& at, std::uint64_t& number) {
+[[gnu::always_inline]] inline bool take_digits(const char*& at, std::uint64_t& number) {
   const char* end = at;
   std::uint64_t value = 0;
   for (unsigned digit = 0; (digit = digit_values[static_cast<unsigned char>(*end)]) < Base; ++end) {
@@ -64,11 +69,11 @@ bool take_digits(const char*& at, std::uint64_t& number) {
   const char* const start = std::exchange(at, end);
   number = value;
   constexpr std::ptrdiff_t digits_that_fit = Base == 16 ? 16 : 19;
-  if (end - start > digits_that_fit) return std::from_chars(start, end, number, Base).ec == std::errc{};
+  if (end - start > digits_that_fit) return fits(start, end, Base);
   return end != start;
 }
 
-bool take_number(const char*& at, std::uint64_t& number) {
+[[gnu::always_inline]] inline bool take_number(const char*& at, std::uint64_t& number) {
   if (at[0] != '0' || (at[1] != 'x' && at[1] != 'X')) return take_digits<10>(at, number);
   at += 2;
   return take_digits<16>(at, number);
@@ -117,7 +122,7 @@ inline const char* TraceParser::read_lackey(const char*& at, TraceBatch& batch) 
     return nullptr;
   }
   if (!possible(address, bytes)) return bad_size;
-  batch.accesses.push_back({address, instruction_, static_cast<std::uint32_t>(bytes), kind != 's'});
+  batch.accesses.emplace_back() = {address, instruction_, static_cast<std::uint32_t>(bytes), kind != 's'};
   return nullptr;
 }
 
@@ -135,7 +140,7 @@ inline const char* TraceParser::read_plain(const char*& at, TraceBatch& batch) {
     if (!possible(position, bytes)) return bad_size;
   }
   if (elements_ && position >= *elements_) return outside_shape;
-  batch.accesses.push_back({position, 0, static_cast<std::uint32_t>(bytes)});
+  batch.accesses.emplace_back() = {position, 0, static_cast<std::uint32_t>(bytes)};
   return nullptr;
 }
 

@@ -42,6 +42,12 @@ class ReuseStack {
 
   /// Hides the wait for memory when a line's turn is known some touches ahead.
   void prefetch(std::uint64_t line) const { __builtin_prefetch(&slots_[home_of(line)]); }
+  /// The second stage of that, for when the first has had time to finish.
+  void prefetch_stamp(std::uint64_t line) const {
+    const std::uint32_t leaf = slots_[home_of(line)].stamp / 64;
+    __builtin_prefetch(&retired_[leaf]);
+    __builtin_prefetch(&nodes_[leaf / fan_out]);
+  }
 
   [[nodiscard]] std::uint32_t distinct_lines() const { return lines_; }
   [[nodiscard]] std::vector<std::uint64_t> lines_oldest_first() const;
@@ -56,7 +62,7 @@ class ReuseStack {
   };
   static constexpr std::uint32_t fan_out = 16;
   /// For each child of a tree node, the retired stamps under its later siblings.
-  using Node = std::array<std::uint32_t, fan_out>;
+  struct alignas(64) Node : std::array<std::uint32_t, fan_out> {};
   static constexpr auto earlier_siblings = [] {
     std::array<Node, fan_out> masks{};
     for (std::uint32_t child = 0; child < fan_out; ++child) std::fill_n(masks[child].begin(), child, ~0U);
@@ -94,7 +100,7 @@ class ReuseStack {
   }
 
   void add_to_tree(std::uint32_t leaf, std::uint32_t retired) {
-    using Lanes = std::uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+    using Lanes = std::uint32_t __attribute__((vector_size(16), may_alias));
     for (std::uint32_t level = 0, child = leaf, levels = levels_; level < levels; ++level, child /= fan_out) {
       auto* const node = reinterpret_cast<Lanes*>(&nodes_[level_starts_[level] + child / fan_out]);
       const auto* const mask = reinterpret_cast<const Lanes*>(&earlier_siblings[child % fan_out]);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "cachelens/figures.hpp"
 
@@ -79,5 +80,15 @@ class BasicStrideTracker {
 
 /// One cache line in size.
 using StrideTracker = BasicStrideTracker<3>;
+
+/// One instruction's steps, and the size of its accesses.
+struct StrideSite {
+  const StrideTracker* steps = nullptr;
+  std::uint32_t bytes = 0;
+};
+
+/// The class of each site. An unrolled loop is sequential if its instructions, which share a step, together
+/// cover that step.
+[[nodiscard]] std::vector<StrideClass> classify_together(std::span<const StrideSite> sites);
 
 }  // namespace cachelens

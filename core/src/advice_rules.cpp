@@ -79,7 +79,8 @@ Verdict large_stride(const Subject& subject) {
     return std::nullopt;
   found->evidence["stride_bytes"] = stride;
   found->message += fmt::format(
-      ": the loop steps {} at a time. Swap the loops or transpose the data, so that the inner loop visits "
+      ": one instruction steps {} at a time. Swap the loops or transpose the data, so that the inner loop "
+      "visits "
       "neighbours; where neither is possible, work in tiles. That would cut L1D misses by up to {}.",
       format_bytes(stride), format_percent(found->evidence["misses_saved"]));
   return found;
@@ -88,8 +89,9 @@ Verdict large_stride(const Subject& subject) {
 Verdict random_access(const Subject& subject) {
   const Figure random = random_misses(subject);
   if (!misses_often(subject) || !subject.above(random, 0.5)) return std::nullopt;
-  const Figure chased = miss_share(subject, {Pattern::pointer_chase});
-  const bool chasing = chased && chased->value > random->value / 2;
+  // A node's miss falls on whichever field is read first, which need not be the link.
+  const bool chasing =
+      subject.figures.access.patterns[Pattern::pointer_chase].value_or(Estimate{}).value > 0.15;
   const double misses = l1d_miss_ratio(subject)->value;
   return Finding{
       fmt::format("{} of accesses miss L1D, and {} of those misses {}", format_percent(misses),
@@ -169,7 +171,9 @@ Finding overflow(const Subject& subject, CacheLevel level, const Figure& misses)
       ". Finish all passes over one block before the next (try {} elements of each array), or use smaller "
       "types.",
       block);
-  if (const auto saved = reuse_share(subject.whole.miss_ratio_curve, cache.bytes)) {
+  // Only a trace tells how many misses are first touches, which blocks don't save.
+  const auto saved = reuse_share(subject.whole.miss_ratio_curve, cache.bytes);
+  if (saved && misses && misses->source == Source::trace) {
     found.message += fmt::format(" That would cut {} misses by up to {}.", name, format_percent(*saved));
     found.evidence["misses_saved"] = *saved;
   }
@@ -181,9 +185,23 @@ bool outgrows(const Subject& subject, CacheLevel level, double share) {
                        share * static_cast<double>(subject.host.caches[level].bytes));
 }
 
+/// Whether each miss comes with so many packed arithmetic instructions that fetching the line takes no extra
+/// time. Tuned kernels, such as a matrix multiply, stream from the next level on purpose.
+bool arithmetic_hides(const Subject& subject, const Figure& misses_per_access, double instructions_per_miss) {
+  const SimdFigures& simd = subject.figures.simd;
+  const Figure& accesses = subject.figures.cache.accesses_per_instruction;
+  if (!misses_per_access || !accesses || !simd.fp_instruction_ratio || !simd.vectorization_ratio)
+    return false;
+  const double packed = simd.fp_instruction_ratio->value * simd.vectorization_ratio->value;
+  const Estimate enough{.low = instructions_per_miss * misses_per_access->low * accesses->value,
+                        .high = instructions_per_miss * misses_per_access->high * accesses->value};
+  return !subject.above(enough, packed);
+}
+
 Verdict working_set_exceeds_l2(const Subject& subject) {
   const Figure& misses = subject.figures.cache.l2_misses_per_access;
   if (subject.buffers == nullptr && !subject.above(misses, 0.04)) return std::nullopt;
+  if (arithmetic_hides(subject, misses, 12)) return std::nullopt;
   // Counters give no working set, nor does replay when reuse is too far off to be seen; the misses tell.
   const bool misses_tell = !subject.whole.working_set_bytes && misses && misses->source != Source::trace;
   if (!misses_tell && !outgrows(subject, CacheLevel::l2, full_l2)) return std::nullopt;
@@ -195,7 +213,8 @@ Verdict working_set_exceeds_l1(const Subject& subject) {
   if (subject.buffers == nullptr) {
     // L2 keeps up with all but the densest streams, and other misses have rules of their own.
     const double l2_bytes = full_l2 * static_cast<double>(subject.host.caches.l2.bytes);
-    if (!subject.above(l1d_miss_ratio(subject), 0.3) ||
+    if (!subject.above(l1d_miss_ratio(subject), 0.2) ||
+        arithmetic_hides(subject, l1d_miss_ratio(subject), 3) ||
         !subject.above(subject.figures.access.line_utilization, 0.75) ||
         !subject.below(subject.whole.working_set_bytes, l2_bytes)) {
       return std::nullopt;
@@ -304,8 +323,9 @@ std::span<const Rule> rule_table() { return rules; }
 
 std::optional<Bottleneck> bottleneck_of(const Figures& figures) {
   const CacheFigures& cache = figures.cache;
-  // A trace of bare addresses has no instructions; most code makes about one access in three.
-  const double accesses = cache.accesses_per_instruction ? cache.accesses_per_instruction->value : 1.0 / 3;
+  // A trace of bare addresses has no instructions.
+  const double accesses =
+      cache.accesses_per_instruction ? cache.accesses_per_instruction->value : InstructionMix{}.accesses;
   const auto per_instruction = [&](CacheLevel level, const Figure& per_access) -> std::optional<double> {
     if (cache.misses_per_instruction[level]) return cache.misses_per_instruction[level]->value;
     if (per_access) return per_access->value * accesses;
@@ -313,9 +333,14 @@ std::optional<Bottleneck> bottleneck_of(const Figures& figures) {
   };
   const auto l1d_misses = per_instruction(CacheLevel::l1d, cache.miss_ratio[CacheLevel::l1d]);
   if (!l1d_misses) return std::nullopt;
+  auto l2_misses = per_instruction(CacheLevel::l2, cache.l2_misses_per_access);
+  // A cache that holds the working set misses one access in a hundred at most.
+  if (const Figure& filled = cache.utilization[CacheLevel::l2]; !l2_misses && filled && filled->value < 1) {
+    l2_misses = std::min(*l1d_misses, accesses / 100);
+  }
   return MemoryAccessProfile::of(figures.access)
-      .bottleneck({*l1d_misses, per_instruction(CacheLevel::l2, cache.l2_misses_per_access),
-                   figures.simd.fp_instruction_ratio.value_or(Estimate{}).value});
+      .bottleneck(
+          {*l1d_misses, l2_misses, figures.simd.fp_instruction_ratio.value_or(Estimate{}).value, accesses});
 }
 
 }  // namespace cachelens

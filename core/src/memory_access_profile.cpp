@@ -20,7 +20,7 @@ std::optional<double> value_of(const Figure& figure) {
 /// Weighs the cycles that an instruction spends on memory against those that it needs anyway. The costs are
 /// round figures for a server core.
 Bottleneck classify(const InstructionMix& mix, double l2_misses, double streamed) {
-  const double compute_cycles = 0.3 + 0.3 * mix.floating_point;
+  const double compute_cycles = 0.3 + 0.5 * mix.floating_point;
   const double memory_cycles =
       streamed * (mix.l1d_misses + 16 * l2_misses) + (1 - streamed) * (4 * mix.l1d_misses + 40 * l2_misses);
   if (memory_cycles < 0.6 * compute_cycles) return Bottleneck::compute;
@@ -60,8 +60,12 @@ MemoryAccessProfile MemoryAccessProfile::of(const AccessFigures& figures) {
 }
 
 std::optional<Bottleneck> MemoryAccessProfile::bottleneck(const InstructionMix& mix) const {
-  // Misses that use their whole line come in streams, which the prefetcher hides; the rest are waited for.
-  const std::optional<double> streamed = cache_line_utilization ? cache_line_utilization : coalesced_ratio;
+  // The prefetcher hides misses that come in streams; the rest are waited for. Lines that are used whole
+  // are a sign of streams, and so are more misses than there are uncoalesced loads.
+  std::optional<double> streamed = cache_line_utilization;
+  if (coalesced_ratio && mix.l1d_misses > 0) {
+    streamed = std::max(streamed.value_or(0), 1 - (1 - *coalesced_ratio) * mix.accesses / mix.l1d_misses);
+  }
   const Bottleneck at_best = classify(mix, mix.l2_misses.value_or(0), streamed.value_or(1));
   const Bottleneck at_worst = classify(mix, mix.l2_misses.value_or(mix.l1d_misses), streamed.value_or(0));
   if (at_best != at_worst) return std::nullopt;

@@ -1,7 +1,5 @@
 #include "cachelens/text.hpp"
 
-#include <fmt/format.h>
-
 namespace cachelens {
 
 std::string_view trimmed(std::string_view text) {
@@ -32,10 +30,8 @@ std::vector<std::string_view> split_at(std::string_view text, std::string_view s
 std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 60;
   std::string shown = "\"";
-  for (const char byte : text.substr(0, longest)) {
-    const bool plain = byte >= ' ' && byte <= '~';
-    shown += plain ? std::string(1, byte) : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
-  }
+  for (const char byte : text.substr(0, longest))
+    shown += byte >= ' ' && byte <= '~' ? byte : byte == '\t' ? ' ' : '?';
   return shown + (text.size() > longest ? "...\"" : "\"");
 }
 

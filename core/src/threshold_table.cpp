@@ -71,8 +71,9 @@ Result<ThresholdTable> read_document(const toml::table& document) {
   const toml::node* const version = parts["format_version"];
   if (version == nullptr) return fail("this is not a threshold table: it has no format_version");
   if (version->value_exact<std::int64_t>() != ThresholdTable::format_version) {
-    return fail_at(version->source(), fmt::format("this cachelens reads only format_version = {}",
-                                                  ThresholdTable::format_version));
+    return fail_at(version->source(),
+                   fmt::format("this cachelens reads only format_version = {}, without quotes",
+                               ThresholdTable::format_version));
   }
   if (stray != nullptr) {
     return fail_at(stray->source(), excerpt(*stray) + " is unexpected; operations go under [thresholds]");

@@ -83,13 +83,14 @@ bool possible(std::uint64_t address, std::uint64_t bytes) {
   return bytes - 1 < TraceParser::max_access_bytes && address + (bytes - 1) >= address;
 }
 
+/// The names of the columns, in their order, or an empty row.
 bool is_header(std::string_view line) {
-  constexpr std::array<std::string_view, 7> names{"", "address", "addr", "index", "offset", "size", "bytes"};
   const std::string lower = lower_case(line);
-  const auto words = split_at(lower, " \t,;\"");
-  return std::all_of(words.begin(), words.end(), [&](std::string_view word) {
-    return std::find(names.begin(), names.end(), word) != names.end();
-  });
+  auto words = split_at(lower, " \t,;\"");
+  std::erase(words, "");
+  if (words.size() == 2 && (words[1] == "size" || words[1] == "bytes")) words.pop_back();
+  return words.empty() ||
+         (words.size() == 1 && (words[0] == "address" || words[0] == "addr" || words[0] == "index"));
 }
 
 /// Valgrind starts its own lines with `==PID==`, `--PID--` or `**PID**`, and lackey a superblock's with `SB`.
@@ -161,7 +162,12 @@ const char* TraceParser::read_other(const char*& at, TraceBatch& batch) {
 
 inline const char* TraceParser::read_line(const char*& at, TraceBatch& batch) {
   skip_blanks(at);
-  while (*at == '"') ++at;
+  if (*at == '"') {
+    // A quoted "1,234" is no address and size.
+    const char* end = ++at;
+    std::uint64_t number = 0;
+    if (take_number(end, number) && *end != '"') return unreadable;
+  }
   if (*at >= '0' && *at <= '9') return read_plain(at, batch);
   const int kind = *at | 0x20;
   const bool lackey =

@@ -26,6 +26,7 @@ struct InstructionMix {
   double l1d_misses = 0;
   std::optional<double> l2_misses;
   double floating_point = 0;
+  double accesses = 1.0 / 3;  ///< usual for compiled code
 };
 
 /// Three fractions from 0 to 1. One is empty when nothing happened that it could be a fraction of.

@@ -76,6 +76,18 @@ BOOST_AUTO_TEST_CASE(what_costs_nothing_gets_no_advice) {
   BOOST_TEST(advice_for(cold) == "");
 }
 
+BOOST_AUTO_TEST_CASE(a_tuned_kernel_may_stream_from_the_next_level) {
+  Figures kernel = missing(0.35, 1, Pattern::sequential);
+  kernel.cache.accesses_per_instruction = about(0.3);
+  kernel.cache.l2_misses_per_access = about(0.07);
+  kernel.simd = computing(Width::bits256).simd;
+  BOOST_TEST(advice_for(running(kernel, 100e3)) == "");
+  BOOST_TEST(advice_for(running(kernel, 8e6)) == "");
+  kernel.simd.fp_instruction_ratio = about(0.15);
+  BOOST_TEST(advice_for(running(kernel, 100e3)) == "working_set_exceeds_l1@work");
+  BOOST_TEST(advice_for(running(kernel, 8e6)) == "working_set_exceeds_l2@work");
+}
+
 BOOST_AUTO_TEST_CASE(the_whole_interval_must_be_past_the_threshold) {
   Figures figures = missing(0.5, 0.25, Pattern::strided);
   figures.access.line_utilization = about(0.3, 0.25);

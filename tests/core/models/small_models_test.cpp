@@ -91,6 +91,7 @@ BOOST_AUTO_TEST_CASE(gives_the_bottleneck_unless_it_hangs_on_the_unmeasured) {
   BOOST_TEST(of(stream, {0, 0}) == "compute");
   BOOST_TEST(of(stream, {0.015, 0.015}) == "balanced");
   BOOST_TEST(of(stream, {0.03, 0.03}) == "memory_bandwidth");
+  BOOST_TEST(of({1, 0, 0.25}, {0.1, 0.1}) == "memory_bandwidth");
   BOOST_TEST(of(probes, {0.03, 0.03}) == "memory_latency");
   BOOST_TEST(of(stream, {0.03, std::nullopt}) == "unknown");
   BOOST_TEST(of(probes, {0.2, std::nullopt}) == "memory_latency");

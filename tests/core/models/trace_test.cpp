@@ -68,8 +68,8 @@ BOOST_AUTO_TEST_CASE(spelling_changes_nothing) {
 
 BOOST_AUTO_TEST_CASE(a_wrong_line_is_named_by_its_number) {
   for (const std::string line :
-       {"ff", "12ab", "-4", "--4", "1.5", "0x", "1 2 3", "1,024", "8 0", "8 65537", "18446744073709551616",
-        "0x10000000000000000", "0xffffffffffffffff 2", " L 10,4"}) {
+       {"ff", "12ab", "-4", "--4", "1.5", "0x", "1 2 3", "1,024", "\"1,234\"", "size,address", "8 0",
+        "8 65537", "18446744073709551616", "0x10000000000000000", "0xffffffffffffffff 2", " L 10,4"}) {
     BOOST_TEST(parsed("1\r\n\r\n" + line + "\r\n2\r\n").starts_with("line 3: "), line);
   }
   for (const std::string line : {" L 04", " L zz,4", " L 10,4x", " X 10,4", "42"}) {
@@ -78,7 +78,7 @@ BOOST_AUTO_TEST_CASE(a_wrong_line_is_named_by_its_number) {
   BOOST_TEST(parsed("9\n10\n", TraceParser{10}) ==
              "line 2: \"10\" is outside the shape, which has 10 elements");
   BOOST_TEST(parsed("3 4\n", TraceParser{10}).starts_with("line 1: \"3 4\" is not an index"));
-  BOOST_TEST(parsed("\x1b[2J\n").starts_with("line 1: \"\\x1b[2J\""));
+  BOOST_TEST(parsed("\x1b[2J\n").starts_with("line 1: \"?[2J\""));
   BOOST_TEST(parsed(std::string(2 << 20, '0'), 65536, TraceParser{}).ends_with("limit of 1 MiB"));
   BOOST_TEST(!TraceAnalyzer::create({}).value().target());
 }

@@ -7,3 +7,4 @@ function(cachelens_workload name)
 endfunction()
 
 cachelens_workload(loops loops.cpp)
+cachelens_workload(advice_pairs ../advice/pairs.cpp)

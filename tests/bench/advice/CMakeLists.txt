@@ -1,0 +1,4 @@
+add_executable(bench_advice speedups.cpp)
+target_link_libraries(bench_advice PRIVATE test_support)
+add_dependencies(bench_advice advice_pairs)
+cachelens_options(bench_advice)

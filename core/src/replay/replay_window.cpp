@@ -41,11 +41,17 @@ struct ReplayWindow::State {
   Span span;
   std::deque<Entry> entries;
   Usage unclaimed;
+  Seconds last_claim{};
   std::size_t changes = 0;    ///< since the summary was made
   std::uint64_t offered = 0;  ///< of which a whole window keeps one in `keep_every`
   std::uint64_t keep_every = 1;
   std::map<std::uint64_t, double> loop_corrections;  ///< measured over modelled pace
   ReplaySummary summary;
+
+  [[nodiscard]] bool is_stale() const {
+    constexpr std::size_t stale_share = 10;
+    return changes > entries.size() / stale_share || entries.empty();
+  }
 
   void forget_old(Seconds now) {
     const auto is_old = [&](const Entry& entry) {
@@ -162,25 +168,27 @@ void ReplayWindow::add(Seconds now, const Usage& used, std::vector<BurstTally> t
   State& state = *state_;
   state.unclaimed.user += used.user;
   state.unclaimed.system += used.system;
+  Seconds user_each{};
   if (!tallies.empty()) {
     const auto count = static_cast<double>(tallies.size());
     const Usage each{state.unclaimed.user / count, state.unclaimed.system / count};
-    const bool recent = !state.entries.empty() && now - state.entries.back().time < longest_unclaimed;
+    if (now - std::exchange(state.last_claim, now) < longest_unclaimed || state.offered == 0)
+      user_each = each.user;
     state.unclaimed = {};
-    for (BurstTally& tally : tallies) {
-      if (recent) state.add_to_totals(tally, each.user);
+    for (const BurstTally& tally : tallies) {
       if (state.offered++ % state.keep_every != 0) continue;
-      state.entries.push_back({now, each, std::move(tally)});
+      state.entries.push_back({now, each, tally});
       ++state.changes;
     }
   }
   state.span == Span::sliding ? state.forget_old(now) : state.thin_evenly();
+  if (user_each == 0s) return;
+  if (state.is_stale()) state.summarize({});
+  for (const BurstTally& tally : tallies) state.add_to_totals(tally, user_each);
 }
 
 const ReplaySummary& ReplayWindow::summary(const LineLookup& lines) {
-  constexpr std::size_t stale_share = 10;
-  if (lines || state_->changes > state_->entries.size() / stale_share || state_->entries.empty())
-    state_->summarize(lines);
+  if (lines || state_->is_stale()) state_->summarize(lines);
   return state_->summary;
 }
 

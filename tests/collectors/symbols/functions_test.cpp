@@ -1,0 +1,152 @@
+#include <sys/auxv.h>
+
+#include <boost/test/unit_test.hpp>
+#include <filesystem>
+#include <random>
+#include <set>
+
+#include "fixtures.hpp"
+#include "kernel/files.hpp"
+#include "support/skip.hpp"
+#include "symbols/elf_file.hpp"
+
+namespace cachelens::test {
+namespace {
+
+struct Fixture {
+  TempDirectory folder;
+  Symbolizer symbolizer;
+  Sample sample;
+};
+
+Elf64_Shdr section_of(const std::string& path, std::string_view name) {
+  const auto elf = ElfFile::open(RegularFile::open(open_file(path, O_PATH))).value();
+  BOOST_REQUIRE(elf.section_named(name));
+  return *elf.section_named(name);
+}
+
+std::size_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator{"/proc/self/fd"},
+                       std::filesystem::directory_iterator{});
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(functions, Fixture)
+
+BOOST_AUTO_TEST_CASE(names_exported_and_local_functions) {
+  const MappedFile file{sample_library};
+  const auto location = file.locate(symbolizer, sample.sum + 3);
+  BOOST_TEST(location.function->name == "sum");
+  BOOST_TEST(location.function->module == "libsample.so");
+  BOOST_TEST(location.offset == sample.sum + 3);
+  BOOST_TEST(file.name_at(symbolizer, sample.local_function) == "(anonymous namespace)::local_function");
+}
+
+BOOST_AUTO_TEST_CASE(stripped_code_and_stubs_count_under_their_module) {
+  run_tool({"strip", "-o", folder / "bare.so", sample_library});
+  const MappedFile bare{folder / "bare.so"};
+  BOOST_TEST(bare.name_at(symbolizer, sample.sum) == "sum");
+  BOOST_TEST(bare.name_at(symbolizer, sample.local_function) == "[bare.so]");
+  const auto stubs = section_of(sample_library, ".plt");
+  BOOST_TEST(MappedFile{sample_library}.name_at(symbolizer, stubs.sh_offset + stubs.sh_size - 1) ==
+             "[libsample.so]");
+}
+
+BOOST_AUTO_TEST_CASE(answers_do_not_depend_on_the_order_of_questions) {
+  write_elf(folder / "m", {{"__alias", 16, 64},
+                           {"outer", 16, 64},
+                           {"a", 16, 64, false},
+                           {"inner", 32, 8},
+                           {"outer.cold", 100, 10},
+                           {"unsized", 200, 0},
+                           {"last", 300, 4}});
+  const auto expected = [](std::uint64_t at) {
+    if (at >= 32 && at < 40) return "inner";
+    if ((at >= 16 && at < 80) || (at >= 100 && at < 110)) return "outer";
+    if (at >= 200 && at < 304) return at < 300 ? "unsized" : "last";
+    return "[m]";
+  };
+  const MappedFile file{folder / "m"};
+  std::mt19937 random{1};
+  for (int round = 0; round < 20; ++round) {
+    Symbolizer fresh;
+    for (int i = 0; i < 200; ++i) {
+      const auto at = random() % 400;
+      BOOST_TEST_REQUIRE(file.name_at(fresh, fake_code + at) == expected(at), "offset " << at);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_function_is_one_object_across_processes_and_reloads) {
+  Symbolizer forgetful{1};
+  const MappedFile file{sample_library};
+  const auto first = file.locate(forgetful, sample.sum);
+  write_elf(folder / "other", {{"f", 0, 8}});
+  BOOST_TEST(MappedFile{folder / "other"}.name_at(forgetful, fake_code) == "f");
+  forgetful.close_unused();
+  forgetful.close_unused();
+  const auto child = Child::forked([] { ::pause(); });
+  BOOST_TEST(forgetful.locate(child.pid(), file.mapping, file.mapping.start + sample.sum + 1).function ==
+             first.function);
+}
+
+BOOST_AUTO_TEST_CASE(kernel_code_has_a_module_of_its_own) {
+  const auto vdso = ::getauxval(AT_SYSINFO_EHDR);
+  SKIP_UNLESS(vdso != 0, "this process has no vDSO");
+  BOOST_TEST(symbolizer.locate(::getpid(), mapping_at(::getpid(), vdso), vdso).function->name == "[vdso]");
+}
+
+BOOST_AUTO_TEST_CASE(a_million_symbols_fit_the_memory_bound) {
+  constexpr std::uint64_t count = 1'000'000;
+  std::vector<FakeSymbol> symbols;
+  symbols.reserve(count);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const auto place = i * 7919 % count;
+    symbols.push_back({"f" + std::to_string(place), place * 96, 80});
+  }
+  write_elf(folder / "big", symbols, count * 96);
+  const MappedFile file{folder / "big"};
+  for (std::uint64_t place = 0; place < count; place += 37) {
+    BOOST_REQUIRE(file.name_at(symbolizer, fake_code + place * 96 + 79) == "f" + std::to_string(place));
+    BOOST_REQUIRE(symbolizer.memory_bytes() <= 8 << 20);
+  }
+  BOOST_TEST(file.name_at(symbolizer, fake_code + 80) == "[big]");
+}
+
+BOOST_AUTO_TEST_CASE(open_files_are_capped_and_closed_when_unused) {
+  const auto before = open_descriptors();
+  std::optional held = MappedFile{sample_library}.locate(symbolizer, sample.sum);
+  for (std::size_t i = 0; i < 2 * Symbolizer::max_modules; ++i) {
+    const auto name = "f" + std::to_string(i);
+    write_elf(folder / name, {{name, 0, 8}});
+    BOOST_REQUIRE(MappedFile{folder / name}.name_at(symbolizer, fake_code) == name);
+  }
+  BOOST_TEST(open_descriptors() == before + Symbolizer::max_modules);
+  symbolizer.close_unused();
+  symbolizer.close_unused();
+  BOOST_TEST(open_descriptors() == before + 1);
+  BOOST_TEST(symbolizer.line_of(*held).has_value());
+  held.reset();
+  symbolizer.close_unused();
+  symbolizer.close_unused();
+  BOOST_TEST(open_descriptors() == before);
+}
+
+BOOST_AUTO_TEST_CASE(stripped_go_programs_keep_their_names) {
+  SKIP_UNLESS(run({"sh", "-c", "command -v go"}).status == 0, "Go is not installed");
+  const auto source = folder.write("main.go", "package main\nfunc main() { println(1) }\n");
+  run_tool(
+      {"env", "GOCACHE=" + folder / "cache", "go", "build", "-ldflags=-s -w", "-o", folder / "bare", source});
+  const MappedFile file{folder / "bare"};
+  const auto text = section_of(folder / "bare", ".text");
+  std::set<std::string> names;
+  for (std::uint64_t at = 0; at < text.sh_size; at += 16)
+    names.insert(file.name_at(symbolizer, text.sh_offset + at));
+  BOOST_TEST(names.contains("main.main"));
+  BOOST_TEST(names.contains("runtime.mallocgc"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace cachelens::test

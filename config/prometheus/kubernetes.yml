@@ -1,0 +1,14 @@
+# The scrape job for the DaemonSet in config/kubernetes/. Prometheus must be allowed to list and watch its pods.
+scrape_configs:
+  - job_name: cachelens
+    kubernetes_sd_configs:
+      - role: pod
+        namespaces:
+          names: [cachelens]
+    relabel_configs:
+      - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name]
+        regex: cachelens
+        action: keep
+      # Alerts compare a series with its past, so its labels must outlive the agent's pod.
+      - source_labels: [__meta_kubernetes_pod_node_name]
+        target_label: instance

@@ -1,0 +1,7 @@
+foreach(suite IN ITEMS rules live)
+  add_test(NAME monitoring_${suite}
+           COMMAND /usr/bin/python3 -B -m unittest --verbose ${suite}_test
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(monitoring_${suite} PROPERTIES
+                       TIMEOUT 600 ENVIRONMENT CACHELENS_BUILD_DIR=${PROJECT_BINARY_DIR})
+endforeach()

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2034  # the lists are used by the scripts that source this file
 
 build_packages=(
-  g++ cmake ninja-build pkg-config
+  g++ cmake ninja-build pkg-config dpkg-dev file
   libboost-dev libcap-dev libcli11-dev libcrypt-dev libdw-dev libelf-dev libexpected-dev libfmt-dev
   libhwloc-dev libiberty-dev libncurses-dev libpfm4-dev libre2-dev libspdlog-dev libssl-dev
   libtomlplusplus-dev libzydis-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev

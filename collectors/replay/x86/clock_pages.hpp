@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "kernel/descriptor.hpp"
+#include "process/mappings.hpp"
 #include "replay/x86/memory_source.hpp"
 
 namespace cachelens::x86 {
@@ -20,6 +22,8 @@ class ClockPages {
   [[nodiscard]] static std::optional<std::uint64_t> timestamp();
 
  private:
+  std::uint64_t vdso_ = 0;
+  std::vector<Mapping> own_pages_;
   Descriptor read_end_;
   Descriptor write_end_;
 };

@@ -1,5 +1,6 @@
 // What ends a block. Each handler leaves the next address in `ip`: `immediate` is the offset of the next
 // instruction from the start of the block, and `displacement` the distance from there to the destination.
+#include <algorithm>
 #include <utility>
 
 #include "replay/x86/emitter.hpp"
@@ -21,11 +22,9 @@ void jump(Machine& m, const Op* op) { go(m, op, true); }
 /// `variant` is set in the check of a stack canary, which a sound program passes.
 [[gnu::cold]] void branch_on_unknown(Machine& m, const Op* op, Condition condition) {
   if (op->variant != 0) return go(m, op, condition == Condition::z);
-  const bool may_guess = !m.opaque_input && !m.memory.missed_a_page();
-  const auto taken =
-      may_guess ? guess_branch({condition, op->displacement, m.guessed_branches}) : std::nullopt;
+  const auto taken = may_guess(m) ? guess_minor_branch(m, condition, op->displacement) : std::nullopt;
   if (!taken) return m.stop(op, BurstEnd::unknown_branch);
-  ++m.guessed_branches;
+  ++m.guesses;
   go(m, op, *taken);
 }
 
@@ -121,6 +120,8 @@ constexpr NamedRule rules[] = {
 }  // namespace
 
 std::span<const NamedRule> control_rules() { return rules; }
+
+bool is_conditional_branch(const Op& op) { return std::count(branches.begin(), branches.end(), op.run) != 0; }
 
 void emit_fall_through(Emitter& emitter) { emitter.emit({.run = jump, .immediate = emitter.end_offset()}); }
 

@@ -17,7 +17,7 @@ constexpr auto register_names = [] {
   add(ZYDIS_REGISTER_EAX, 16, RegisterFile::general, 0, 4);
   add(ZYDIS_REGISTER_RAX, 16, RegisterFile::general, 0, 8);
   add(ZYDIS_REGISTER_K0, 8, RegisterFile::mask, reg::k0, 8);
-  add(ZYDIS_REGISTER_MM0, 8, RegisterFile::mmx, 0, 8);
+  add(ZYDIS_REGISTER_MM0, 8, RegisterFile::mmx, reg::mm0, 8);
   add(ZYDIS_REGISTER_XMM0, 32, RegisterFile::vector, 0, 16);
   add(ZYDIS_REGISTER_YMM0, 32, RegisterFile::vector, 0, 32);
   add(ZYDIS_REGISTER_ZMM0, 32, RegisterFile::vector, 0, 64);

@@ -45,6 +45,9 @@ struct RegisterName {
 [[nodiscard]] inline bool is_vector(const Operand& operand) {
   return register_of(operand).file == RegisterFile::vector;
 }
+[[nodiscard]] inline bool is_mmx(const Operand& operand) {
+  return register_of(operand).file == RegisterFile::mmx;
+}
 [[nodiscard]] inline bool is_written(const Operand& operand) {
   return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
 }
@@ -157,5 +160,6 @@ void translate_unmodelled(Emitter& emitter);
 /// Ends a block that has no branch.
 void emit_fall_through(Emitter& emitter);
 void emit_stop(Emitter& emitter, BurstEnd why);
+[[nodiscard]] bool is_conditional_branch(const Op& op);
 
 }  // namespace cachelens::x86

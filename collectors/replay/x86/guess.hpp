@@ -3,27 +3,39 @@
 #include <cstdint>
 #include <optional>
 
-#include "replay/x86/values.hpp"
+#include "replay/x86/code_cache.hpp"
 
+// A sample has no vector registers, so a burst begins with unknowns that it can never learn. They may be
+// integers: compilers, and HotSpot above all, spill those there. Most die within a call or two, and guessing
+// carries a burst that far.
 namespace cachelens::x86 {
 
-/// A conditional branch on flags that are unknown only because vector or floating-point values are.
-struct OpenBranch {
-  Condition condition = Condition::z;
-  std::int64_t distance = 0;  ///< in bytes, from the next instruction to the destination
-  std::uint32_t guesses = 0;  ///< made earlier in the burst
-};
-
-/// Whether to take the branch, or nothing to end the burst there.
-[[nodiscard]] inline std::optional<bool> guess_branch(const OpenBranch& branch) {
-  // After a floating-point comparison, parity means that there was a NaN.
-  if (branch.condition == Condition::p) return false;
-  if (branch.condition == Condition::np) return true;
-  // The two sides of a short forward branch soon rejoin. Mixing them keeps a loop that one side leaves
-  // from running for ever.
-  constexpr std::int64_t short_distance = 128;
-  if (branch.distance < 0 || branch.distance > short_distance) return std::nullopt;
-  return (branch.guesses * 0x9e37'79b9U) >> 31 != 0;
+/// Whether all that is unknown comes from vector or floating-point values.
+[[nodiscard]] inline bool may_guess(const Machine& machine) {
+  return !machine.opaque_input && !machine.memory.missed_a_page();
 }
+
+/// Whether to take a branch that seldom steers addresses, and so may be guessed any number of times: a short
+/// one, or one on floating-point numbers. `distance` is to its destination. Empty for any other branch.
+[[nodiscard]] std::optional<bool> guess_minor_branch(Machine& machine, Condition condition,
+                                                     std::int64_t distance);
+
+/// The guesses of one burst that might mislead, and so must stay rare.
+class Leaps {
+ public:
+  /// Tries to pass the unknown branch or address that has stopped `machine` in `block`. Afterwards
+  /// `machine.interrupted` is where to go on, or null for the next block.
+  [[nodiscard]] bool leap(Machine& machine, const Block& block);
+
+  [[nodiscard]] bool any() const { return count_ != 0; }
+  /// If so, the unknowns never died out, and only what came before the first leap stands.
+  [[nodiscard]] bool too_many_for(std::uint32_t executed) const;
+
+ private:
+  [[nodiscard]] bool pass_branch(Machine& machine, const Block& block);
+
+  std::uint32_t count_ = 0;
+  const Op* last_backward_branch_ = nullptr;
+};
 
 }  // namespace cachelens::x86

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "replay/x86/code_cache.hpp"
+#include "replay/x86/guess.hpp"
 #include "replay/x86/machine.hpp"
 
 namespace cachelens::x86 {
@@ -17,6 +18,16 @@ constexpr std::size_t access_growth = 2048;
 constexpr std::uint32_t string_page_cost = 256;
 constexpr std::uint32_t decoding_cost = 32;
 
+/// A place at which a burst can end.
+struct Cut {
+  std::size_t steps = 0;
+  std::uint32_t last_step = 0;  ///< its instructions
+  std::uint32_t accesses = 0;
+  std::uint32_t executed = 0;
+  std::uint64_t ip = 0;
+  std::optional<BurstEnd> end;
+};
+
 }  // namespace
 
 struct Interpreter::State {
@@ -25,6 +36,8 @@ struct Interpreter::State {
   Burst burst;
   Block* block = nullptr;  ///< the last to be entered; null between bursts
   const Access* access_limit = nullptr;
+  Leaps leaps;
+  Cut before_leaps;
 
   [[nodiscard]] std::uint32_t access_count() const {
     return static_cast<std::uint32_t>(machine.next_access - burst.accesses.data());
@@ -41,23 +54,44 @@ struct Interpreter::State {
     return true;
   }
 
-  /// Cuts the last step short at the instruction that ended the burst.
-  void cut_last_step() {
-    const Op& op = *machine.interrupted;
-    Step& step = burst.steps.back();
+  /// The burst as far as the instruction at which it is interrupted.
+  [[nodiscard]] Cut cut_here() const {
+    const std::uint32_t ordinal = machine.interrupted->ordinal;
+    const Step& step = burst.steps.back();
+    Cut cut{
+        .steps = burst.steps.size(), .accesses = access_count(), .ip = block->address, .end = machine.end};
+    const auto has_access_from = [&](std::uint32_t first) {
+      return cut.accesses > step.first_access &&
+             burst.accesses[cut.accesses - 1].instruction >= step.first_instruction + first;
+    };
     // What a repeating instruction has done so far stands.
-    const bool under_way = block->traits()[op.ordinal].repeats && access_count() > step.first_access &&
-                           machine.next_access[-1].instruction == step.first_instruction + op.ordinal;
-    step.count = op.ordinal + (under_way ? 1U : 0U);
-    while (access_count() > step.first_access &&
-           machine.next_access[-1].instruction >= step.first_instruction + step.count) {
-      --machine.next_access;
-    }
-    machine.ip = block->address;
-    for (const Traits& traits : block->traits().first(op.ordinal)) machine.ip += traits.length;
-    machine.executed += step.count;
-    if (step.count == 0) burst.steps.pop_back();
+    cut.last_step = ordinal + (block->traits()[ordinal].repeats && has_access_from(ordinal) ? 1U : 0U);
+    while (has_access_from(cut.last_step)) --cut.accesses;
+    for (const Traits& traits : block->traits().first(ordinal)) cut.ip += traits.length;
+    cut.executed = machine.executed + cut.last_step;
+    return cut;
+  }
+
+  void end_at(const Cut& cut) {
+    burst.steps.resize(cut.steps);
+    burst.steps.back().count = cut.last_step;
+    if (cut.last_step == 0) burst.steps.pop_back();
+    machine.next_access = burst.accesses.data() + cut.accesses;
+    machine.executed = cut.executed;
+    machine.ip = cut.ip;
+    machine.end = cut.end;
     machine.interrupted = nullptr;
+  }
+
+  /// Gets the burst past what has just ended it, if a guess will do that.
+  void recover() {
+    while (machine.end && machine.interrupted != nullptr) {
+      const Cut cut = cut_here();
+      if (!leaps.any()) before_leaps = cut;
+      if (!leaps.leap(machine, *block)) return end_at(cut);
+      if (const Op* const op = std::exchange(machine.interrupted, nullptr)) op->run(machine, op);
+      if (machine.interrupted == nullptr) machine.executed += block->count;
+    }
   }
 
   /// Goes on with a string instruction for about `work`.
@@ -105,9 +139,11 @@ struct Interpreter::State {
     machine.flags = {};
     machine.sampled_r14 = machine.sampled_rsp = machine.ip = 0;
     machine.vectors.fill({.unknown = low_bits(64)});
-    for (Register mask = reg::k0; mask < reg::k0 + 8; ++mask) machine.set(mask, unknown_value);
+    machine.forget_masks();
     machine.opaque_input = false;
     machine.default_rounding = true;
+    machine.control_word.reset();
+    machine.address_at_guess = 0;
     machine.first_timestamp.reset();
     machine.source = nullptr;
   }
@@ -116,7 +152,7 @@ struct Interpreter::State {
 Interpreter::Interpreter() : state_{std::make_unique<State>()} {
   state_->burst.accesses.reserve(max_accesses + access_growth + block_accesses);
   state_->burst.steps.reserve(max_instructions);
-  state_->machine.next_access = state_->burst.accesses.data();
+  state_->machine.first_access = state_->machine.next_access = state_->burst.accesses.data();
   state_->machine.end = BurstEnd::limit;
   state_->wipe_registers();
 }
@@ -130,6 +166,7 @@ void Interpreter::start(const Registers& registers, MemorySource& memory) {
   burst.steps.clear();
   burst.accesses.clear();
   state_->block = &state_->code.origin();
+  state_->leaps = {};
 
   Machine& machine = state_->machine;
   state_->access_limit = machine.next_access = burst.accesses.data();
@@ -141,7 +178,7 @@ void Interpreter::start(const Registers& registers, MemorySource& memory) {
   machine.has_thread_block = registers.fs_base.has_value();
   machine.sampled_r14 = registers.general[reg::r14];
   machine.sampled_rsp = registers.general[reg::rsp];
-  machine.executed = machine.guessed_branches = 0;
+  machine.executed = machine.guesses = 0;
   machine.end.reset();
   machine.source = &memory;
   machine.memory.start(memory);
@@ -154,7 +191,8 @@ bool Interpreter::run(std::uint32_t instructions) {
   const std::uint32_t goal = machine.executed + work;
   if (machine.interrupted == nullptr) state_->run_blocks(work);
   if (machine.interrupted != nullptr) state_->resume(goal > machine.executed ? goal - machine.executed : 1);
-  if (machine.end && machine.interrupted != nullptr) state_->cut_last_step();
+  state_->recover();
+  if (machine.end && state_->leaps.too_many_for(machine.executed)) state_->end_at(state_->before_leaps);
   return !machine.end;
 }
 
@@ -176,10 +214,10 @@ const Burst& Interpreter::finish() {
   Machine& machine = state_->machine;
   Burst& burst = state_->burst;
   if (state_->block == nullptr) return burst;
-  if (machine.interrupted != nullptr) state_->cut_last_step();
+  if (machine.interrupted != nullptr) state_->end_at(state_->cut_here());
   machine.end = burst.end = machine.end.value_or(BurstEnd::limit);
   burst.executed = machine.executed;
-  burst.guessed_branches = machine.guessed_branches;
+  burst.guessed_branches = machine.guesses;
   burst.accesses.resize(state_->access_count());
   state_->code.finish_burst(burst.instructions);
   state_->block = nullptr;

@@ -23,6 +23,7 @@ inline constexpr Register k0 = 24;       ///< the mask registers are integers to
 /// From here on, in both files, registers carry values between the micro-ops of one instruction.
 inline constexpr Register first_temporary = 32;
 inline constexpr Register count = 40;
+inline constexpr Register mm0 = count;  ///< the MMX registers follow the vectors
 }  // namespace reg
 
 struct Machine;
@@ -55,23 +56,26 @@ struct Machine {
   bool backwards = false;  ///< the direction flag
   std::uint64_t ip = 0;    ///< up to date between blocks
 
+  const Access* first_access = nullptr;
   Access* next_access = nullptr;
   std::uint32_t first_instruction = 0;  ///< of the running block, in the burst's table
   std::uint32_t executed = 0;
-  std::uint32_t guessed_branches = 0;
+  std::uint32_t guesses = 0;  ///< from the first on, values that are called known may be wrong
   /// Where a block was left before its end: for good if there is an `end`, otherwise to go on from there.
   const Op* interrupted = nullptr;
   std::optional<BurstEnd> end;
 
-  bool opaque_input = false;     ///< an unknown has come from neither memory nor vector state
-  bool default_rounding = true;  ///< taken for granted until the burst loads MXCSR
+  bool opaque_input = false;           ///< an unknown has come from neither memory nor vector state
+  bool default_rounding = true;        ///< taken for granted until the burst loads MXCSR
+  std::optional<Value> control_word;   ///< the MXCSR that it has loaded
+  std::uint64_t address_at_guess = 0;  ///< the last that was accessed before the last guess at a loop
   bool has_thread_block = false;
   std::uint64_t sampled_r14 = 0;
   std::uint64_t sampled_rsp = 0;
   std::optional<std::uint64_t> first_timestamp;
   MemorySource* source = nullptr;
 
-  std::array<Vector, reg::count> vectors;
+  std::array<Vector, reg::mm0 + 8> vectors;
   ShadowMemory memory;
 
   template <typename T>
@@ -92,6 +96,13 @@ struct Machine {
   template <typename T = std::uint64_t>
   void set(Register r, Value value) {
     set(r, value, sizeof(T));
+  }
+
+  void forget_masks() {
+    for (Register mask = reg::k0; mask < reg::k0 + 8; ++mask) set(mask, unknown_value);
+  }
+  void forget_mmx() {
+    for (Register r = reg::mm0; r < reg::mm0 + 8; ++r) vectors[r].unknown = low_bits(64);
   }
 
   [[nodiscard]] bool knows_address(const Op* op) const {

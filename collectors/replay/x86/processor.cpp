@@ -11,6 +11,11 @@ bool translate_trap(Emitter& e, const Rule&) {
   return true;
 }
 
+/// With REX.B, it is an exchange on some CPUs.
+bool translate_pause(Emitter& e, const Rule& rule) {
+  return e.instruction().raw.rex.B == 0 || translate_trap(e, rule);
+}
+
 void set_direction(Machine& m, const Op* op) {
   m.backwards = op->variant != 0;
   proceed(m, op);
@@ -41,9 +46,25 @@ void read_timestamp(Machine& m, const Op* op) {
 
 void load_control_word(Machine& m, const Op* op) {
   constexpr std::uint64_t rounding_control = 0x6000;
-  const Value word = m.get<std::uint16_t>(op->source);
+  const Value word = m.control_word.emplace(m.get<std::uint32_t>(op->source));
   m.default_rounding = word.unknown == 0 && (word.bits & rounding_control) == 0;
   proceed(m, op);
+}
+
+/// C libraries read the control words to learn how to round. These are the ones that programs start with.
+void guess_control_word(Machine& m, const Op* op) {
+  constexpr Value usual_x87{0x037f};
+  constexpr Value usual_sse{0x1fa0};  // after the first inexact result
+  ++m.guesses;
+  m.set(op->target, op->size == 2 ? usual_x87 : m.control_word.value_or(usual_sse));
+  proceed(m, op);
+}
+
+bool translate_control_store(Emitter& e, const Rule&) {
+  const Register word = e.temporary();
+  e.emit({.run = guess_control_word, .target = word, .size = size_of(e.operand(0))});
+  e.write(e.operand(0), word);
+  return true;
 }
 
 bool translate_ldmxcsr(Emitter& e, const Rule&) {
@@ -95,7 +116,7 @@ void restore_state(Machine& m, const Op* op) {
   if (!m.knows_address(op)) return m.stop_at_unknown_address(op);
   record_lines(m, op, m.address(op), Use::read);
   for (Vector& vector : m.vectors) vector.unknown = low_bits(64);
-  for (Register mask = reg::k0; mask < reg::k0 + 8; ++mask) m.set(mask, unknown_value);
+  m.forget_masks();
   proceed(m, op);
 }
 
@@ -110,12 +131,13 @@ constexpr Rule saving(SaveLayout layout) {
 
 constexpr NamedRule rules[] = {
     // With shadow stacks off, rdssp leaves its register alone.
-    {"nop endbr32 endbr64 pause lfence mfence sfence prefetch prefetchw prefetchwt1 prefetchnta prefetcht0 "
+    {"nop endbr32 endbr64 lfence mfence sfence prefetch prefetchw prefetchwt1 prefetchnta prefetcht0 "
      "prefetcht1 prefetcht2 clflush clflushopt clwb cldemote emms fwait rdsspd rdsspq",
      {translate_nothing}},
     {"ud0 ud1 ud2 int1 int3 hlt cli sti enter xbegin xend xabort wrfsbase clzero movdir64b enqcmd xlat "
      "tileloadd tileloaddt1 tilestored",
      {translate_trap}},
+    {"pause", {translate_pause}},
     {"cld", {translate_plain, set_direction, 0}},
     {"std", {translate_plain, set_direction, 1}},
     {"clc", {translate_plain, set_carry, 0}},
@@ -123,6 +145,7 @@ constexpr NamedRule rules[] = {
     {"cmc", {translate_plain, complement_carry}},
     {"rdtsc", {translate_plain, read_timestamp, 0}},
     {"rdtscp", {translate_plain, read_timestamp, 1}},
+    {"stmxcsr fnstcw", {translate_control_store}},
     {"ldmxcsr", {translate_ldmxcsr}},
     {"fxsave fxsave64", saving(SaveLayout::legacy)},
     {"xsave xsave64 xsaveopt xsaveopt64", saving(SaveLayout::standard)},

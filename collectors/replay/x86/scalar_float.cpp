@@ -118,12 +118,11 @@ template <typename F>
 void compare_into_flags(Machine& m, const Op* op) {
   const std::optional<F> a = number_in<F>(m, op->target);
   const std::optional<F> b = number_in<F>(m, op->base);
-  constexpr U8 unordered = flag::zero | flag::parity | flag::carry;
   m.flags.assign(flag::all, !a || !b || *a > *b ? 0
                             : *a < *b           ? flag::carry
                             : *a == *b          ? flag::zero
-                                                : unordered);
-  if (!a || !b) m.flags.unknown = unordered;
+                                                : flag::float_order);
+  if (!a || !b) m.flags.unknown = flag::float_order;
   proceed(m, op);
 }
 

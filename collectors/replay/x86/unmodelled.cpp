@@ -34,6 +34,11 @@ void forget_vector(Machine& m, const Op* op) {
   proceed(m, op);
 }
 
+void forget_mmx(Machine& m, const Op* op) {
+  m.forget_mmx();
+  proceed(m, op);
+}
+
 void forget_flags(Machine& m, const Op* op) {
   m.flags.unknown |= op->variant;
   proceed(m, op);
@@ -98,10 +103,10 @@ void emit_forgetting(Emitter& e, RegisterName name) {
       return e.emit({.run = forget_integer, .target = name.index, .variant = bytes});
     }
     case RegisterFile::high_byte: return e.emit({.run = forget_integer, .target = name.index, .variant = 2});
+    case RegisterFile::mmx:
     case RegisterFile::vector:
       return e.emit(
           {.run = e.is_legacy() ? forget_vector<true> : forget_vector<false>, .target = name.index});
-    case RegisterFile::mmx:
     case RegisterFile::other: return;
   }
 }
@@ -110,16 +115,20 @@ void emit_forgetting(Emitter& e, RegisterName name) {
 
 void translate_unmodelled(Emitter& e) {
   if (cannot_be_followed(e)) return emit_stop(e, BurstEnd::unsupported_instruction);
-  bool on_vector_state = e.instruction().meta.isa_ext == ZYDIS_ISA_EXT_X87 ||
-                         e.instruction().meta.category == ZYDIS_CATEGORY_X87_ALU ||
-                         e.instruction().mnemonic == ZYDIS_MNEMONIC_STMXCSR ||
-                         e.instruction().mnemonic == ZYDIS_MNEMONIC_VSTMXCSR;
+  const bool x87 = e.instruction().meta.isa_ext == ZYDIS_ISA_EXT_X87 ||
+                   e.instruction().meta.category == ZYDIS_CATEGORY_X87_ALU ||
+                   e.instruction().meta.category == ZYDIS_CATEGORY_FCMOV;
+  bool on_vector_state = x87;
   for (const Operand& operand : e.all_operands()) {
     if (is_memory(operand)) emit_access(e, operand);
-    on_vector_state |= is_vector(operand) || register_of(operand).file == RegisterFile::mmx;
+    on_vector_state |= is_vector(operand) || is_mmx(operand);
   }
   for (const Operand& operand : e.all_operands()) {
     if (is_written(operand)) emit_forgetting(e, register_of(operand));
+  }
+  if (x87) e.emit({.run = forget_mmx});                                       // they are the same registers
+  if (e.instruction().meta.category == ZYDIS_CATEGORY_AVX512_VP2INTERSECT) {  // it writes a pair of masks
+    emit_forgetting(e, {RegisterFile::mask, static_cast<Register>(register_of(e.operand(0)).index ^ 1), 8});
   }
   const ZydisAccessedFlags& flags = *e.instruction().cpu_flags;
   if (const std::uint8_t changed =

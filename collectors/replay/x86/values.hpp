@@ -75,6 +75,8 @@ inline constexpr std::uint8_t parity = 0x04;
 inline constexpr std::uint8_t zero = 0x40;
 inline constexpr std::uint8_t sign = 0x80;
 inline constexpr std::uint8_t all = carry | overflow | parity | zero | sign;
+/// What comparing two floating-point numbers decides. Nothing else leaves just these unknown.
+inline constexpr std::uint8_t float_order = carry | parity | zero;
 
 [[nodiscard]] constexpr std::uint8_t from_rflags(std::uint64_t rflags) {
   return static_cast<std::uint8_t>((rflags & (all & ~overflow)) | (rflags >> 10 & overflow));

@@ -35,8 +35,9 @@ void compare_by_immediate(Vector& out, const VectorInputs& in) {
 
 template <typename T, typename Test>
 bool translate_compare(Emitter& e, const Rule&) {
-  return translate_kernel(e, is_vector(e.operand(0)) ? kernel_rule<elementwise<T, AllBitsIf<Test>>>(2)
-                                                     : kernel_rule<compare_into_mask<T, Test>>(2));
+  return translate_kernel(e, register_of(e.operand(0)).file != RegisterFile::mask
+                                 ? kernel_rule<elementwise<T, AllBitsIf<Test>>>(2)
+                                 : kernel_rule<compare_into_mask<T, Test>>(2));
 }
 
 /// ptest, and vtestps and vtestpd, which look only at the bits in `tested`.

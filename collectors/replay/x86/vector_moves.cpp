@@ -1,6 +1,7 @@
 // Moves of vectors and their parts: plain, masked, gathered and scattered.
 #include <algorithm>
 
+#include "replay/x86/mmx.hpp"
 #include "replay/x86/thread_block.hpp"
 #include "replay/x86/vector_operands.hpp"
 
@@ -19,7 +20,7 @@ void assume_go_zero(Machine& m, const Op* op) {
 bool translate_move(Emitter& e, const Rule& rule) {
   const Operand& to = e.operand(0);
   const Operand& from = e.operand(1);
-  if (uses_mmx(e) || (!is_vector(to) && !is_vector(from))) return false;
+  if (!uses_mmx(e) && !is_vector(to) && !is_vector(from)) return false;
   if (is_memory(to)) {
     // Go's compiler clears memory this way. Its assembly code, which may borrow the register, uses movdqu.
     if (e.instruction().mnemonic == ZYDIS_MNEMONIC_MOVUPS && register_of(from).index == go_zero_register) {
@@ -212,7 +213,7 @@ constexpr NamedRule rules[] = {
      "movntdq movntdqa movntps movntpd",
      {translate_move, apply<copy_vector>, 1}},
     {"movd", {translate_scalar_move, apply<low_element<4>>, 1}},
-    {"movq", {translate_scalar_move, apply<low_element<8>>, 1}},
+    {"movq movntq movq2dq movdq2q", {translate_scalar_move, apply<low_element<8>>, 1}},
     {"movss", {translate_scalar_move, apply<insert<4>>, 2}},
     {"movsd", {translate_scalar_move, apply<insert<8>>, 2}},
     {"movlps movlpd", {translate_half_move<low_element<8>>, apply<move_half<0, 0>>, 2}},

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "replay/x86/mmx.hpp"
+
 namespace cachelens::x86 {
 namespace {
 
@@ -43,6 +45,16 @@ void store(Machine& m, const Op* op) {
 constexpr std::array<Handler, 7> loads{load<1>, load<2>, load<4>, load<8>, load<16>, load<32>, load<64>};
 constexpr std::array<Handler, 7> stores{store<1>,  store<2>,  store<4>, store<8>,
                                         store<16>, store<32>, store<64>};
+
+/// A bit for each byte of some elements.
+std::uint64_t bytes_of(std::uint64_t elements, unsigned element_size) {
+  if (element_size == 1) return elements;
+  std::uint64_t bytes = 0;
+  for (; elements != 0; elements &= elements - 1) {
+    bytes |= low_bits(element_size) << std::countr_zero(elements) * element_size;
+  }
+  return bytes;
+}
 
 /// The bytes from the first to the last of some elements.
 struct Extent {
@@ -92,23 +104,25 @@ void store_masked(Machine& m, const Op* op) {
   proceed(m, op);
 }
 
+/// Makes a byte of each of the low 8 bits.
+std::uint64_t bits_of(std::uint64_t bytes) {
+  constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
+  return ((((bytes & 0xff) * ones & 0x8040'2010'0804'0201) + 0x7f * ones) >> 7 & ones) * 0xff;
+}
+
 /// `index` is the mask, `variant` the size of an element, and `immediate` is set to clear the others.
 void merge_masked(Machine& m, const Op* op) {
   const unsigned element = op->variant;
   const Selection selection = selection_of(m, op->index, op->size / element);
   Vector& target = m.vectors[op->target];
   const Vector& value = m.vectors[op->source];
-  for (unsigned i = 0; i < op->size / element; ++i) {
-    if (selection.unsure >> i & 1) {
-      target.set_element(i, element, unknown_value);
-    } else if (selection.chosen >> i & 1) {
-      target.set_element(i, element, value.element(i, element));
-    } else if (op->immediate != 0) {
-      target.set_element(i, element, {});
-    }
+  const std::uint64_t chosen = bytes_of(selection.chosen, element);
+  const std::uint64_t kept = op->immediate != 0 ? 0 : ~chosen & low_bits(op->size);
+  for (unsigned word = 0; word < 8; ++word) {
+    target.set(word, (value.get<std::uint64_t>(word) & bits_of(chosen >> 8 * word)) |
+                         (target.get<std::uint64_t>(word) & bits_of(kept >> 8 * word)));
   }
-  std::fill(target.bytes.begin() + op->size, target.bytes.end(), 0);
-  target.unknown &= low_bits(op->size);
+  target.unknown = (value.unknown & chosen) | (target.unknown & kept) | bytes_of(selection.unsure, element);
   proceed(m, op);
 }
 
@@ -137,7 +151,15 @@ void spread(Vector& out, const VectorInputs& in) {
     out.set_element(i, in.immediate, in.a.element(0, in.immediate));
 }
 
-void nothing(Vector&, const VectorInputs&) {}
+/// Copies a vector, and calls those elements known that the mask in `index` leaves out. `variant` is their
+/// size.
+void ignore_unselected(Machine& m, const Op* op) {
+  const unsigned element = op->variant;
+  const Selection selection = selection_of(m, op->index, op->size / element);
+  Vector& target = m.vectors[op->target] = m.vectors[op->source];
+  target.unknown &= bytes_of(selection.chosen | selection.unsure, element);
+  proceed(m, op);
+}
 
 std::uint8_t widest_register(const Emitter& e) {
   std::uint8_t size = 16;
@@ -151,12 +173,43 @@ std::uint8_t masked_element_size(const Emitter& e) {
   return static_cast<std::uint8_t>(std::clamp(e.operand(gives_mask ? 1 : 0).element_size / 8, 1, 8));
 }
 
+/// The bytes of a register that a masked instruction computes. One that narrows its elements clears the rest.
+std::uint8_t result_size(const Emitter& e, const Operand& result) {
+  const bool narrows = e.instruction().meta.category == ZYDIS_CATEGORY_DATAXFER &&
+                       e.operand(1).element_size > result.element_size;
+  return narrows ? static_cast<std::uint8_t>(e.operand(1).element_count * result.element_size / 8)
+                 : std::min(register_of(result).size, size_of(result));
+}
+
+bool zeroes_unselected(const Emitter& e) {
+  return e.instruction().encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX || e.instruction().raw.evex.z != 0;
+}
+
+bool duplicates_elements(const Emitter& e) {
+  const ZydisMnemonic name = e.instruction().mnemonic;
+  return name == ZYDIS_MNEMONIC_VMOVSLDUP || name == ZYDIS_MNEMONIC_VMOVSHDUP ||
+         name == ZYDIS_MNEMONIC_VMOVDDUP;
+}
+
+/// A mask's bytes are known or unknown as wholes, so the elements that a masked comparison leaves out would
+/// spoil their neighbours. C libraries compare short strings this way.
+Register without_unselected(Emitter& e, Register input) {
+  const Register result = e.temporary();
+  e.emit({.run = ignore_unselected,
+          .target = result,
+          .source = input,
+          .index = e.mask(),
+          .size = widest_register(e),
+          .variant = masked_element_size(e)});
+  return result;
+}
+
 void emit_masked_load(Emitter& e, Register target, const Operand& memory, Register mask) {
   const std::uint8_t element = masked_element_size(e);
   const std::uint8_t size = size_of(memory);
   // Other instructions need not use an element where it lies.
   const bool in_place =
-      size == widest_register(e) &&
+      size == widest_register(e) && !duplicates_elements(e) &&
       (e.instruction().meta.category == ZYDIS_CATEGORY_DATAXFER || mask >= reg::first_temporary);
   e.emit({.run = load_masked,
           .immediate = widest_register(e) / element,
@@ -177,11 +230,6 @@ Selection selection_of(const Machine& machine, Register mask, unsigned elements)
   return {machine.bits[mask] & ~unsure & low_bits(elements), unsure & low_bits(elements)};
 }
 
-bool uses_mmx(const Emitter& e) {
-  return std::any_of(e.all_operands().begin(), e.all_operands().end(),
-                     [](const Operand& operand) { return register_of(operand).file == RegisterFile::mmx; });
-}
-
 void emit_vector_load(Emitter& e, Register target, const Operand& memory, Register mask) {
   if (mask != reg::zero) return emit_masked_load(e, target, memory, mask);
   const bool legacy = e.is_legacy() && target < reg::first_temporary;
@@ -194,7 +242,7 @@ void emit_vector_load(Emitter& e, Register target, const Operand& memory, Regist
 
 Register read_vector(Emitter& e, const Operand& operand, Register mask) {
   const RegisterName name = register_of(operand);
-  if (name.file == RegisterFile::vector) return name.index;
+  if (is_vector(operand) || is_mmx(operand)) return name.index;
   const Register value = e.temporary();
   if (!is_memory(operand)) {
     e.emit({.run = from_integer, .target = value, .source = name.index, .size = name.size});
@@ -223,15 +271,15 @@ void write_vector(Emitter& e, const Operand& operand, Register value, Register m
             .size = size_of(operand),
             .variant = masked_element_size(e)},
            operand);
-  } else if (name.file != RegisterFile::vector) {
+  } else if (!is_vector(operand) && !is_mmx(operand)) {
     e.emit({.run = to_integer, .target = name.index, .source = value, .index = mask, .size = name.size});
   } else if (mask != reg::zero) {
     e.emit({.run = merge_masked,
-            .immediate = e.instruction().avx.mask.mode != ZYDIS_MASK_MODE_MERGING,
+            .immediate = zeroes_unselected(e),
             .target = name.index,
             .source = value,
             .index = mask,
-            .size = std::min(name.size, size_of(operand)),
+            .size = result_size(e, operand),
             .variant = masked_element_size(e)});
   } else if (value != name.index) {
     e.emit({.run = apply<copy_vector>,
@@ -253,7 +301,6 @@ Register emit_sign_mask(Emitter& e, const Operand& vector, unsigned element_size
 }
 
 bool translate_kernel(Emitter& e, const Rule& rule) {
-  if (uses_mmx(e)) return false;
   const Operand& result = e.operand(0);
   Op op{.run = rule.handler, .size = widest_register(e)};
   unsigned end = e.operand_count();
@@ -263,7 +310,7 @@ bool translate_kernel(Emitter& e, const Rule& rule) {
   std::array<Register, 3> inputs{};  // a legacy blend's third is xmm0
   if (e.context().cancels_itself) {
     inputs.fill(e.temporary());
-    e.emit({.run = apply<nothing>, .target = inputs[0]});
+    e.emit({.run = apply<all_zeros>, .target = inputs[0]});
   } else {
     const unsigned first = end - 1 < rule.variant ? 0 : 1;
     for (unsigned i = first; i < end; ++i) inputs.at(i - first) = read_vector(e, e.operand(i), e.mask());
@@ -272,7 +319,12 @@ bool translate_kernel(Emitter& e, const Rule& rule) {
   op.source = inputs[0];
   op.base = inputs[1];
   op.index = inputs[2];
-  const bool direct = is_vector(result) && e.mask() == reg::zero;
+  if (uses_mmx(e)) adapt_to_mmx(e, op);
+  if (register_of(result).file == RegisterFile::mask && e.mask() != reg::zero) {
+    op.source = without_unselected(e, op.source);
+    op.base = without_unselected(e, op.base);
+  }
+  const bool direct = (is_vector(result) || is_mmx(result)) && e.mask() == reg::zero;
   op.target = direct ? register_of(result).index : e.temporary();
   op.variant = direct && e.is_legacy();
   e.emit(op);

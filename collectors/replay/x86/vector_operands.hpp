@@ -62,7 +62,6 @@ void write_vector(Emitter& emitter, const Operand& operand, Register value, Regi
 void emit_vector_load(Emitter& emitter, Register target, const Operand& memory, Register mask = reg::zero);
 /// An integer register with the top bit of each element of a vector register.
 [[nodiscard]] Register emit_sign_mask(Emitter& emitter, const Operand& vector, unsigned element_size);
-[[nodiscard]] bool uses_mmx(const Emitter& emitter);
 
 /// For a rule whose handler applies a kernel, and whose variant is its number of inputs.
 bool translate_kernel(Emitter& emitter, const Rule& rule);
@@ -99,6 +98,8 @@ void sign_bits(Vector& out, const VectorInputs& in) {
   collect_bits<T>(out, in.size, in.a.unknown,
                   [&](unsigned i) { return in.a.bytes[(i + 1) * sizeof(T) - 1] >= 0x80; });
 }
+
+inline void all_zeros(Vector&, const VectorInputs&) {}
 
 inline void copy_vector(Vector& out, const VectorInputs& in) {
   for (unsigned at = 0; at < in.size; at += 16) std::memcpy(&out.bytes[at], &in.a.bytes[at], 16);

@@ -186,7 +186,7 @@ constexpr NamedRule rules[] = {
     {"pshufd permilps", by_immediate<U32, by_pairs_of_bits>},
     {"permilpd", by_immediate<U64, by_bits>},
     {"permq permpd", by_immediate<U64, by_pairs_of_bits>},
-    {"pshuflw", shuffle<U16, within_half<0>, 1>},
+    {"pshuflw pshufw", shuffle<U16, within_half<0>, 1>},
     {"pshufhw", shuffle<U16, within_half<1>, 1>},
     {"shufps", shuffle<U32, half_from_each<by_pairs_of_bits>, 2>},
     {"shufpd", shuffle<U64, half_from_each<by_bits>, 2>},

@@ -1,0 +1,5 @@
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(bench_interpreter interpreter.cpp)
+  target_link_libraries(bench_interpreter PRIVATE x86_tracing test_support)
+  cachelens_options(bench_interpreter)
+endif()

@@ -1,0 +1,1 @@
+cachelens_test(x86 LIBRARIES cachelens_collectors Zydis)

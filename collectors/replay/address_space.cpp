@@ -11,7 +11,7 @@
 #include "kernel/files.hpp"
 #include "kernel/system_calls.hpp"
 #include "process/denial.hpp"
-#include "process/procfs.hpp"
+#include "replay/followed.hpp"
 
 namespace cachelens {
 namespace {
@@ -40,17 +40,19 @@ std::optional<dev_t> shared_memory_device() {
   return device;
 }
 
-std::optional<struct stat> stat_mapped_file(pid_t thread, const Mapping& mapping) {
-  struct stat status {};
+Result<struct statx> stat_mapped_file(pid_t thread, const Mapping& mapping) {
+  struct statx status {};
+  // From what the kernel has cached, so that no file server is waited for.
   const auto exists = [&](const std::string& file) {
-    return ::stat(process_path(thread, file).c_str(), &status) == 0;
+    return ::statx(AT_FDCWD, process_path(thread, file).c_str(), AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
+                   STATX_TYPE | STATX_INO | STATX_CTIME, &status) == 0;
   };
   if (exists(fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end))) return status;
   // Following that link takes a capability; a name will do if it still leads to the same inode.
   for (const std::string& file : {"root" + mapping.path, std::string{"exe"}}) {
-    if (exists(file) && status.st_ino == mapping.inode) return status;
+    if (exists(file) && status.stx_ino == mapping.inode) return status;
   }
-  return std::nullopt;
+  return fail("cannot find the file mapped as " + mapping.path);
 }
 
 }  // namespace
@@ -60,12 +62,18 @@ Result<AddressSpace> AddressSpace::open(pid_t pid, pid_t thread) {
   const auto path = [&](std::string_view file) {
     return process_path(pid, fmt::format("task/{}/{}", thread, file));
   };
+  const auto refuse = [&](const Error& error, Privileged attempt) {
+    if (error.code == EFBIG) return fail(Error{error.message, ENOTSUP});
+    return fail(explain_denial(error, attempt, pid));
+  };
   auto memory = open_file(path("mem"));
-  if (!memory) return fail(explain_denial(memory.error(), Privileged::memory, pid));
+  if (!memory) return refuse(memory.error(), Privileged::memory);
   auto pagemap = open_file(path("pagemap"));
-  if (!pagemap) return fail(explain_denial(pagemap.error(), Privileged::memory, pid));
-  auto mappings = read_file(path("maps"), AT_FDCWD, max_maps_bytes).and_then(parse_mappings);
-  if (!mappings) return fail(explain_denial(mappings.error(), Privileged::files, pid));
+  if (!pagemap) return refuse(pagemap.error(), Privileged::memory);
+  const auto maps = read_file(path("maps"), AT_FDCWD, max_maps_bytes);
+  if (!maps) return refuse(maps.error(), Privileged::files);
+  auto mappings = parse_mappings(*maps);
+  if (!mappings) return fail(mappings.error());
   const auto status = read_file(path("status"));
   if (!status) return fail(status.error());
 
@@ -74,8 +82,16 @@ Result<AddressSpace> AddressSpace::open(pid_t pid, pid_t thread) {
   space.memory_ = std::move(*memory);
   space.pagemap_ = std::move(*pagemap);
   space.mappings_ = std::move(*mappings);
+  space.bytes_ = space.mappings_.size() * sizeof(Mapping);
+  for (const Mapping& mapping : space.mappings_) space.bytes_ += mapping.path.size();
   space.traced_ = status_field(*status, "TracerPid") != "0";
   return space;
+}
+
+bool AddressSpace::has_ended() const {
+  // The kernel gives an empty file once nobody uses the address space.
+  std::uint64_t entry = 0;
+  return system_calls().pread(pagemap_.get(), &entry, sizeof entry, 0) == 0;
 }
 
 void AddressSpace::forget_presence() {
@@ -85,9 +101,10 @@ void AddressSpace::forget_presence() {
 const Mapping* AddressSpace::mapping_at(std::uint64_t address) {
   const auto found = std::partition_point(mappings_.begin(), mappings_.end(),
                                           [&](const Mapping& m) { return m.end <= address; });
-  if (found != mappings_.end() && found->contains(address)) return &*found;
-  has_gaps_ = true;
-  return nullptr;
+  const Mapping* mapping = found != mappings_.end() && found->contains(address) ? &*found : nullptr;
+  // Heaps grow into reserved ranges by mprotect, which leaves the virtual size as it was.
+  if (!mapping || !mapping->readable) has_gaps_ = true;
+  return mapping;
 }
 
 std::uint64_t AddressSpace::pagemap_entry(std::uint64_t address) {
@@ -107,10 +124,14 @@ std::optional<std::uint64_t> AddressSpace::file_version(const Mapping& mapping) 
   const auto [entry, is_new] = file_versions_.try_emplace(mapping.start);
   if (!is_new) return entry->second;
   if (mapping.device == shared_memory_device()) return entry->second = 0;
-  const auto status = mapping.path.starts_with('/') ? stat_mapped_file(thread_, mapping) : std::nullopt;
-  if (status && S_ISREG(status->st_mode)) {
+  if (!mapping.path.starts_with('/')) return std::nullopt;
+  const auto status = stat_mapped_file(thread_, mapping);
+  if (status && S_ISREG(status->stx_mode)) {
     entry->second = boost::hash_value(
-        std::tuple{mapping.device, mapping.inode, status->st_ctim.tv_sec, status->st_ctim.tv_nsec});
+        std::tuple{mapping.device, mapping.inode, status->stx_ctime.tv_sec, status->stx_ctime.tv_nsec});
+  } else if (!status && has_exited(thread_)) {
+    file_versions_.erase(entry);
+    return std::nullopt;
   }
   return entry->second;
 }
@@ -119,13 +140,30 @@ bool AddressSpace::read_page(const Mapping& mapping, std::uint64_t address, Page
   if (!mapping.readable) return false;
   const bool anonymous = is_anonymous(mapping);
   if (!anonymous && mapping.path != "[vdso]" && !file_version(mapping)) return false;
-  // A second guard against devices, and the one that a stale map can't fool: pagemap shows no page where a
-  // driver maps raw frames, and marks those that it maps as pages as not anonymous.
+  // A second guard, for a stale map and for devices that pass as regular files, such as PCI resources in
+  // sysfs: pagemap shows no page where a driver maps raw frames, and marks its other pages as not anonymous.
   const std::uint64_t entry = pagemap_entry(address);
   if ((entry & page_present) == 0) return false;
   if (anonymous && (entry & page_of_file) != 0) return false;
   return system_calls().pread(memory_.get(), page.data(), page.size(), static_cast<off_t>(address)) ==
          std::ssize(page);
+}
+
+bool AddressSpace::read_code(std::uint64_t address, Page page) {
+  const Mapping* mapping = mapping_at(address);
+  if (!mapping) return false;
+  // Bytes that are patched after their page was given an identity must not be stored under it.
+  const auto known = code_identities_.find(address / page_bytes);
+  const bool patched = known != code_identities_.end() && known->second != 0 && is_patched(address);
+  if (patched) known->second = 0;
+  if (!mapping->executable) has_gaps_ = true;
+  return mapping->executable && !patched && read_page(*mapping, address, page);
+}
+
+bool AddressSpace::is_patched(std::uint64_t address) {
+  // A page of a file that has become the process's own no longer says what the file says.
+  const std::uint64_t entry = pagemap_entry(address);
+  return (entry & (page_present | page_swapped)) != 0 && (entry & page_of_file) == 0;
 }
 
 std::uint64_t AddressSpace::code_identity(std::uint64_t address) {
@@ -136,10 +174,7 @@ std::uint64_t AddressSpace::code_identity(std::uint64_t address) {
   if (!mapping || !mapping->executable || mapping->writable || mapping->shared || is_anonymous(*mapping))
     return 0;
   const std::uint64_t version = file_version(*mapping).value_or(0);
-  // A page that has become the process's own has been patched, and no longer says what the file says.
-  const std::uint64_t entry = pagemap_entry(address);
-  const bool patched = (entry & (page_present | page_swapped)) != 0 && (entry & page_of_file) == 0;
-  if (version == 0 || patched) return 0;
+  if (version == 0 || is_patched(address)) return 0;
   return known->second = boost::hash_value(std::pair{version, mapping->start - mapping->offset}) | 1;
 }
 
@@ -163,6 +198,7 @@ std::optional<std::uint64_t> AddressSpace::thread_pointer(pid_t thread) {
   if (::syscall(SYS_get_robust_list, thread, &head, &head_bytes) != 0 || head < search_bytes)
     return std::nullopt;
 
+  forget_presence();
   std::array<std::uint64_t, page_bytes / sizeof head> words;
   std::optional<std::uint64_t> loaded;
   std::optional<std::uint64_t> found;

@@ -24,10 +24,13 @@ class AddressSpace {
 
   [[nodiscard]] static Result<AddressSpace> open(pid_t pid, pid_t thread);
 
+  /// Files are looked up through a thread, so name one that lives before each burst.
+  void look_through(pid_t thread) { thread_ = thread; }
   /// Call before each burst: whether a page is present is only remembered within one.
   void forget_presence();
   [[nodiscard]] const Mapping* mapping_at(std::uint64_t address);
   [[nodiscard]] bool read_page(const Mapping& mapping, std::uint64_t address, Page page);
+  [[nodiscard]] bool read_code(std::uint64_t address, Page page);
   /// As `x86::MemorySource::code_identity`.
   [[nodiscard]] std::uint64_t code_identity(std::uint64_t address);
   /// How far below the vDSO `address` is, if it is in the pages that the vDSO tells the time from.
@@ -36,10 +39,13 @@ class AddressSpace {
   /// The `fs` base of a glibc thread, which a sample lacks.
   [[nodiscard]] std::optional<std::uint64_t> thread_pointer(pid_t thread);
 
-  /// Whether an address was asked for that the map doesn't have, so that it is probably out of date.
+  /// Whether an address was asked for that the map doesn't allow, so that it is probably out of date.
   [[nodiscard]] bool has_gaps() const { return has_gaps_; }
   [[nodiscard]] bool is_traced() const { return traced_; }
-  [[nodiscard]] std::size_t mappings() const { return mappings_.size(); }
+  /// True after exec or exit.
+  [[nodiscard]] bool has_ended() const;
+  /// What its map takes of our memory.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
   /// The `pagemap` entries of a run of pages. Sixteen cost little more than one.
@@ -50,6 +56,7 @@ class AddressSpace {
 
   AddressSpace() = default;
   [[nodiscard]] std::uint64_t pagemap_entry(std::uint64_t address);
+  [[nodiscard]] bool is_patched(std::uint64_t address);
   /// Changes when the file does. Empty unless the mapping is known to be of a regular file.
   [[nodiscard]] std::optional<std::uint64_t> file_version(const Mapping& mapping);
 
@@ -60,6 +67,7 @@ class AddressSpace {
   std::vector<PageRun> runs_ = std::vector<PageRun>(64);
   std::unordered_map<std::uint64_t, std::optional<std::uint64_t>> file_versions_;  ///< by mapping start
   std::unordered_map<std::uint64_t, std::uint64_t> code_identities_;               ///< by page
+  std::size_t bytes_ = 0;
   bool has_gaps_ = false;
   bool traced_ = false;
 };

@@ -8,39 +8,47 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_spaces = 16;
-constexpr std::size_t max_mappings = 70'000;
+constexpr std::size_t max_map_bytes = 24 << 20;
 constexpr auto longest_trusted = 5s;
 
 }  // namespace
 
 bool AddressSpaces::is_current(const Entry& entry, const TaskStat& stat) const {
-  if (stat.stack_start != entry.stat.stack_start) return false;  // exec, or another process
+  // Without address randomization, exec can leave the stack where it was.
+  if (stat.stack_start != entry.stat.stack_start || entry.space.has_ended()) return false;
   const auto age = Clock::now() - entry.opened;
   const bool changed = entry.space.has_gaps() || stat.virtual_bytes != entry.stat.virtual_bytes;
   return age < entry.cost / share_ || (!changed && age < longest_trusted);
 }
 
+void AddressSpaces::make_room(std::size_t bytes) {
+  for (const Entry& entry : entries_) bytes += entry.space.bytes();
+  // A map that was dear to read outlasts those of children that come and go.
+  const auto worth = [&](const Entry& entry) { return entry.used + entry.cost / share_; };
+  while (!entries_.empty() && (entries_.size() >= max_spaces || bytes > max_map_bytes)) {
+    const auto least = std::min_element(entries_.begin(), entries_.end(),
+                                        [&](const Entry& a, const Entry& b) { return worth(a) < worth(b); });
+    bytes -= least->space.bytes();
+    entries_.erase(least);
+  }
+}
+
 Result<AddressSpace*> AddressSpaces::of(const PickedThread& thread) {
+  const auto now = Clock::now();
   const auto found =
       std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.pid == thread.pid; });
   if (found != entries_.end()) {
-    entries_.splice(entries_.begin(), entries_, found);
+    found->used = now;
+    found->space.look_through(thread.stat.pid);
     if (is_current(*found, thread.stat)) return &found->space;
-    entries_.pop_front();
+    entries_.erase(found);
   }
-  const auto started = Clock::now();
   const Seconds spent_before = thread_cpu_time();
   auto space = AddressSpace::open(thread.pid, thread.stat.pid);
   if (!space) return fail(space.error());
-  entries_.push_front(
-      {thread.pid, thread.stat, started, thread_cpu_time() - spent_before, std::move(*space)});
-
-  std::size_t mappings = 0;
-  std::size_t spaces = 0;
-  entries_.remove_if([&](const Entry& entry) {
-    mappings += entry.space.mappings();
-    return ++spaces > max_spaces || (spaces > 1 && mappings > max_mappings);
-  });
+  const Seconds cost = thread_cpu_time() - spent_before;
+  make_room(space->bytes());
+  entries_.push_front({thread.pid, thread.stat, now, now, cost, std::move(*space)});
   return &entries_.front().space;
 }
 

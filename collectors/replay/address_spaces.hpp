@@ -3,7 +3,8 @@
 #include <list>
 
 #include "replay/address_space.hpp"
-#include "replay/thread_picker.hpp"
+#include "replay/clock.hpp"
+#include "replay/followed.hpp"
 
 namespace cachelens {
 
@@ -24,13 +25,15 @@ class AddressSpaces {
     pid_t pid = 0;
     TaskStat stat;  ///< as it was when the map was read
     Clock::time_point opened;
+    Clock::time_point used;
     Seconds cost{};
     AddressSpace space;
   };
   [[nodiscard]] bool is_current(const Entry& entry, const TaskStat& stat) const;
+  void make_room(std::size_t bytes);
 
   double share_;
-  std::list<Entry> entries_;  ///< the most recent first
+  std::list<Entry> entries_;
 };
 
 }  // namespace cachelens

@@ -10,26 +10,27 @@ BurstMemory::BurstMemory(AddressSpace& space, const x86::ClockPages& clock, cons
   space_.forget_presence();
 }
 
+template <typename Read>
+bool BurstMemory::read_if_trusted(const Mapping* mapping, AddressSpace::Page page, Read read) {
+  if (!mapping || Clock::now() > deadline_) return false;
+  const auto is_trusted = [&] { return !mapping->writable || (hold_ && hold_->thread_is_still()); };
+  // Asked again afterwards, since the read may have slept and let the thread run.
+  if (is_trusted() && read() && is_trusted()) return true;
+  ::explicit_bzero(page.data(), page.size());
+  return false;
+}
+
 bool BurstMemory::read_data(std::uint64_t address, AddressSpace::Page page) {
   if (!reads_data_) return false;
   ++data_pages_;
   const Mapping* mapping = space_.mapping_at(address);
   const auto distance = mapping ? space_.clock_page_distance(*mapping, address) : std::nullopt;
-  return distance ? clock_.read(*distance, page) : read(mapping, address, page);
+  if (distance) return clock_.read(*distance, page);
+  return read_if_trusted(mapping, page, [&] { return space_.read_page(*mapping, address, page); });
 }
 
 bool BurstMemory::read_code(std::uint64_t address, AddressSpace::Page page) {
-  const Mapping* mapping = space_.mapping_at(address);
-  return mapping && mapping->executable && read(mapping, address, page);
-}
-
-bool BurstMemory::read(const Mapping* mapping, std::uint64_t address, AddressSpace::Page page) {
-  if (!mapping || Clock::now() > deadline_) return false;
-  const auto is_trusted = [&] { return !mapping->writable || (hold_ && hold_->thread_is_still()); };
-  // Asked again afterwards, since the read may have slept and let the thread run.
-  if (is_trusted() && space_.read_page(*mapping, address, page) && is_trusted()) return true;
-  ::explicit_bzero(page.data(), page.size());
-  return false;
+  return read_if_trusted(space_.mapping_at(address), page, [&] { return space_.read_code(address, page); });
 }
 
 }  // namespace cachelens

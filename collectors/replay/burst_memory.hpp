@@ -24,7 +24,8 @@ class BurstMemory final : public x86::MemorySource {
   void stop_reading_data() { reads_data_ = false; }
 
  private:
-  bool read(const Mapping* mapping, std::uint64_t address, AddressSpace::Page page);
+  template <typename Read>
+  bool read_if_trusted(const Mapping* mapping, AddressSpace::Page page, Read read);
 
   AddressSpace& space_;
   const x86::ClockPages& clock_;

@@ -6,18 +6,13 @@
 #include <vector>
 
 #include "replay/clock.hpp"
+#include "replay/followed.hpp"
 #include "replay/replayer.hpp"
 
 namespace cachelens {
 
 /// A target that uses less CPU than this is not sampled.
 inline constexpr double idle_cores = 0.002;
-
-struct FollowedProcess {
-  pid_t pid = 0;
-  std::uint64_t start_ticks = 0;
-  double cores = 0;  ///< CPU seconds per second, lately
-};
 
 /// The processes of each target, by its id.
 using FollowedTargets = std::map<std::uint64_t, std::vector<FollowedProcess>>;
@@ -31,6 +26,7 @@ struct Mailbox {
   std::optional<FollowedTargets> new_targets;
   bool worker_is_idle = false;  ///< so that it must be woken for them
   std::uint64_t shift = 0;      ///< a worker ends once this is no longer the one that it began with
+  std::optional<std::uint64_t> wanted_back;  ///< the shift whose symbols a final report needs
 
   // Written by the worker.
   std::map<std::uint64_t, ReplayYield> yields;

@@ -23,7 +23,8 @@ constexpr auto time_to_stop = 500ms;
 /// How quickly a process's recent CPU use forgets the past.
 constexpr Seconds cpu_memory = 700ms;
 
-/// A worker's thread. It is never joined, since a target can keep it in a system call for ever.
+/// A worker's thread. It is never joined, since a target can keep it in a system call for ever. Closing a
+/// target's files can block too, so the worker is handed back only to a report that asks for it.
 using Shift = std::future<std::shared_ptr<Worker>>;
 
 bool has_ended(const Shift& shift, std::chrono::milliseconds wait = 0ms) {
@@ -38,6 +39,7 @@ struct Replayer::State {
   std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
   Shift current;
   std::map<std::uint64_t, Shift> stuck;  ///< by the target that blocks each
+  bool halted = false;                   ///< the current worker is stuck too, and no more may be started
   std::map<pid_t, double> cores;
   Clock::time_point last_follow = Clock::now();
 
@@ -48,6 +50,10 @@ struct Replayer::State {
       cpus.release(0);
       auto worker = std::make_shared<Worker>(options, cpus, mailbox, shift);
       worker->run();
+      std::unique_lock lock{mailbox->mutex};
+      const bool wanted = mailbox->wanted_back == shift;
+      lock.unlock();
+      if (!wanted) worker.reset();
       return worker;
     }};
     current = task.get_future();
@@ -58,7 +64,9 @@ struct Replayer::State {
     std::erase_if(stuck, [](const auto& entry) { return has_ended(entry.second); });
     std::unique_lock lock{mailbox->mutex};
     const auto work = mailbox->work;
-    if (!work || Clock::now() - work->began < stuck_after || stuck.size() == max_stuck_workers) return;
+    const bool is_stuck = work && Clock::now() - work->began >= stuck_after;
+    halted = is_stuck && stuck.size() == max_stuck_workers;
+    if (!is_stuck || halted) return;
     mailbox->work.reset();
     const std::uint64_t shift = ++mailbox->shift;
     ++mailbox->health.lost_samples["stuck"];
@@ -90,10 +98,11 @@ struct Replayer::State {
     return followed;
   }
 
-  std::shared_ptr<Worker> stop() {
+  std::shared_ptr<Worker> stop(bool wanted_back) {
     if (!current.valid()) return nullptr;
     {
       const std::scoped_lock lock{mailbox->mutex};
+      if (wanted_back) mailbox->wanted_back = mailbox->shift;
       ++mailbox->shift;
     }
     mailbox->changed.notify_all();
@@ -115,7 +124,7 @@ Result<std::unique_ptr<Replayer>> Replayer::start(const ReplayOptions& options) 
 
 Replayer::Replayer(std::unique_ptr<State> state) : state_{std::move(state)} {}
 
-Replayer::~Replayer() { state_->stop(); }
+Replayer::~Replayer() { state_->stop(false); }
 
 void Replayer::follow(std::vector<ReplayTarget> targets) {
   if (!state_->current.valid()) return;
@@ -139,6 +148,8 @@ ReplayYield Replayer::take(std::uint64_t target) {
   if (state_->stuck.contains(target)) {
     yield.obstacle =
         Error{"replay has set it aside, because reading its memory or its files blocks", ETIMEDOUT};
+  } else if (state_->halted) {
+    yield.obstacle = Error{"replay has halted, because too many targets block its reads", ETIMEDOUT};
   }
   return yield;
 }
@@ -149,7 +160,7 @@ ReplayHealth Replayer::health() const {
 }
 
 LineLookup Replayer::stop() {
-  return [worker = state_->stop()](const CodeLocation& location) {
+  return [worker = state_->stop(true)](const CodeLocation& location) {
     return worker ? worker->symbolizer().line_of(location) : std::nullopt;
   };
 }

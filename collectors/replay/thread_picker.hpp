@@ -1,56 +1,50 @@
 #pragma once
 
-#include <random>
+#include <map>
+#include <optional>
+#include <span>
 #include <unordered_set>
-#include <vector>
 
-#include "process/procfs.hpp"
-#include "replay/clock.hpp"
+#include "replay/thread_shares.hpp"
 
 namespace cachelens {
 
-using Random = std::mt19937_64;
-
-struct PickedThread {
-  pid_t pid = 0;  ///< a child's, if the thread belongs to one
-  TaskStat stat;
-};
-
-/// Picks the threads of one process in proportion to the CPU time that they use, those that live for only a
-/// moment and the children that nobody has listed included.
+/// Picks the threads of one target so that their samples are in proportion to their CPU time in user mode,
+/// those that live for only a moment and the children that nobody has listed included.
 class ThreadPicker {
  public:
-  /// Listing threads may take `census_share` of a core.
-  ThreadPicker(pid_t pid, double census_share) : pid_{pid}, census_share_{census_share} {}
-
-  /// `cores` is what the process and its unlisted children have used lately. Children in `listed` are
-  /// picked through pickers of their own, or belong to another target. Empty if none seems to run.
-  [[nodiscard]] std::optional<PickedThread> pick(const TaskStat& first_thread, double cores,
-                                                 const std::unordered_set<pid_t>& listed, Random& random);
-  /// The thread was picked, and didn't run.
-  void demote(pid_t thread);
+  /// `listed` has the processes of all targets. `budget` is this one's share of a core, of which a part goes
+  /// to listing its threads. Empty if none that is due a sample seems to run.
+  [[nodiscard]] std::optional<PickedThread> pick(std::span<const FollowedProcess> processes,
+                                                 const std::unordered_set<pid_t>& listed, double budget,
+                                                 Random& random);
+  /// Says whether the thread that was picked last gave a sample.
+  void settle(bool sampled);
 
  private:
-  struct Thread {
-    pid_t id = 0;
-    Seconds cpu{};
-    double cores = 0;
+  /// When the threads' clocks were last read, and what that cost.
+  struct Census {
+    Clock::time_point taken;
+    Seconds cost{};
   };
 
-  void take_census(double cores);
-  [[nodiscard]] Thread* find(pid_t thread);
-  [[nodiscard]] bool is_unlisted_descendant(pid_t pid, const std::unordered_set<pid_t>& listed) const;
-  [[nodiscard]] std::optional<PickedThread> pick_known(const TaskStat& first_thread, Random& random);
-  [[nodiscard]] std::optional<PickedThread> pick_newborn(const std::unordered_set<pid_t>& listed,
-                                                         Random& random);
+  struct Clocks {
+    Seconds own{};
+    Seconds children{};  ///< that have been waited for
+  };
 
-  pid_t pid_;
-  double census_share_;
-  std::vector<Thread> threads_;  ///< by id
-  double known_cores_ = 0;
-  std::optional<Clock::time_point> last_census_;
-  Clock::time_point next_census_;
-  Clock::time_point earliest_census_;  ///< that the budget allows, should the last one seem out of date
+  [[nodiscard]] Seconds used_since_census(std::span<const FollowedProcess> processes, Seconds elapsed);
+  void take_census_if_due(std::span<const FollowedProcess> processes, double budget);
+  [[nodiscard]] std::optional<PickedThread> look_at(const ThreadShares::Thread& thread);
+
+  ThreadShares shares_;
+  std::map<pid_t, Clocks> clocks_;  ///< of each process, at the last census
+  std::optional<Census> of_all_;
+  Census of_active_;
+  Clock::time_point last_census_;
+  Clock::time_point last_sample_;
+  pid_t picked_ = ThreadShares::unseen;
+  bool found_none_ = false;  ///< at the last pick, so the census may be out of date
 };
 
 }  // namespace cachelens

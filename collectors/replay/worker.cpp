@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The part of the budget that listing one process's threads, or reading its map, may take.
+/// The part of the budget that reading one process's map may take.
 constexpr double upkeep_share = 0.15;
 /// A target that uses less than this gets less of the budget, so that the holds stay a small part of its
 /// life.
@@ -47,16 +47,22 @@ void Worker::adopt(FollowedTargets targets) {
     }
     target.processes = std::move(processes);
   }
-  for (auto& [id, target] : targets_) {
-    std::erase_if(target.pickers, [&](const auto& picker) { return !listed_.contains(picker.first); });
+  // Shares of the cost, not turns, so that a target that is dear to follow takes nothing from the others.
+  const auto need = [](const Target& target) { return std::min(1.0, target.cores / busy_cores); };
+  double needs = 0;
+  busy_targets_ = 0;
+  for (const auto& [id, target] : targets_) {
+    needs += need(target);
+    busy_targets_ += target.cores >= idle_cores ? 1 : 0;
   }
+  for (auto& [id, target] : targets_) target.share = share_ * need(target) / std::max(1.0, needs);
 }
 
 Worker::Targets::iterator Worker::next_target() {
   auto next = targets_.end();
   for (auto target = targets_.begin(); target != targets_.end(); ++target) {
     if (target->second.cores < idle_cores) continue;
-    if (next == targets_.end() || target->second.budget.due() < next->second.budget.due()) next = target;
+    if (next == targets_.end() || target->second.due() < next->second.due()) next = target;
   }
   return next;
 }
@@ -81,33 +87,34 @@ std::optional<Worker::Targets::iterator> Worker::await_turn() {
     }
     const auto next = next_target();
     const auto due =
-        next == targets_.end() ? next_tidying_ : std::max(budget_.due(), next->second.budget.due());
+        next == targets_.end() ? next_tidying_ : std::max(budget_.due(share_), next->second.due());
     if (due <= now) {
       mailbox_->work = {next->first, now, ::gettid()};
       return next;
     }
-    mailbox_->worker_is_idle = due > std::max(budget_.due(), now + 20ms);
+    mailbox_->worker_is_idle = due > std::max(budget_.due(share_), now + 20ms);
     mailbox_->changed.wait_until(lock, due);
   }
   return std::nullopt;
 }
 
 Result<Attempt> Worker::sample(Target& target) {
-  double draw = std::uniform_real_distribution{0.0, target.cores}(random_);
-  const FollowedProcess& process =
-      *std::find_if(target.processes.begin(), target.processes.end() - 1,
-                    [&](const FollowedProcess& p) { return (draw -= p.cores) < 0; });
-  const auto first_thread = read_thread_stat(process.pid, process.pid);
-  if (!first_thread || first_thread->start_ticks != process.start_ticks) return Attempt{.lost = "exited"};
-
-  ThreadPicker& picker =
-      target.pickers.try_emplace(process.pid, process.pid, share_ * upkeep_share).first->second;
-  const auto thread = picker.pick(*first_thread, process.cores, listed_, random_);
+  const auto thread = target.picker.pick(target.processes, listed_, target.share, random_);
   if (!thread) return Attempt{.lost = "not_running"};
-  auto attempt = spaces_.of(*thread).and_then(
-      [&](AddressSpace* space) { return follower_.attempt(*thread, *space, target.model, random_); });
-  if (!attempt && has_vanished(attempt.error())) return Attempt{.lost = "exited"};
-  if (attempt && attempt->lost == "not_running") picker.demote(thread->stat.pid);
+  auto attempt = spaces_.of(*thread).and_then([&](AddressSpace* space) -> Result<Attempt> {
+    auto followed = follower_.attempt(*thread, *space, target.model, random_);
+    // After an exec, the sample is of another program than the map.
+    if (followed && followed->tally && followed->tally->executed < min_burst_instructions &&
+        space->has_ended()) {
+      followed->tally.reset();
+      followed->lost = "exited";
+    }
+    return followed;
+  });
+  // A thread that is exiting gives many errors, even a denial: the kernel hands its files in /proc to root.
+  if (!attempt && (has_vanished(attempt.error()) || has_exited(thread->stat.pid)))
+    attempt = Attempt{.lost = "exited"};
+  target.picker.settle(!attempt || attempt->tally);
   return attempt;
 }
 
@@ -145,10 +152,13 @@ void Worker::run() {
     const Seconds spent_before = std::exchange(spent, thread_cpu_time());
     const Seconds cost = spent - spent_before + (attempt ? attempt->harm : 0s);
     const double stretch = std::uniform_real_distribution{0.5, 1.5}(random_);
-    budget_.spend(began, cost, share_, stretch);
+    budget_.spend(began, cost, stretch);
     // What is sure to fail again is tried no more often than what works.
     const Seconds own_cost = attempt ? cost : std::max<Seconds>(cost, 1ms);
-    target.budget.spend(began, own_cost, share_ * std::min(1.0, target.cores / busy_cores), stretch);
+    target.budget.spend(began, own_cost, stretch);
+    // The worker's waiting is shared out too.
+    const auto ended = Clock::now();
+    target.rested = ended + (ended - began) * static_cast<int>(busy_targets_ - 1);
     post(id, target, std::move(attempt), cost);
   }
 }

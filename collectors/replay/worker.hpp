@@ -8,6 +8,7 @@
 #include "replay/budget.hpp"
 #include "replay/follower.hpp"
 #include "replay/mailbox.hpp"
+#include "replay/thread_picker.hpp"
 
 namespace cachelens {
 
@@ -25,10 +26,14 @@ class Worker {
   struct Target {
     std::vector<FollowedProcess> processes;
     double cores = 0;
-    std::map<pid_t, ThreadPicker> pickers;
+    double share = 0;  ///< of a core
+    ThreadPicker picker;
     TargetModel model;
     Budget budget;
     Clock::time_point last_tally;
+    Clock::time_point rested;  ///< from having kept the worker waiting
+
+    [[nodiscard]] Clock::time_point due() const { return std::max(budget.due(share), rested); }
   };
   using Targets = std::map<std::uint64_t, Target>;
 
@@ -45,6 +50,7 @@ class Worker {
   AddressSpaces spaces_;
   Targets targets_;
   std::unordered_set<pid_t> listed_;
+  std::size_t busy_targets_ = 0;
   Budget budget_;
   Clock::time_point next_tidying_;
   Random random_{std::random_device{}()};

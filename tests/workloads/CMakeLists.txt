@@ -8,3 +8,4 @@ endfunction()
 
 cachelens_workload(loops loops.cpp)
 cachelens_workload(advice_pairs ../advice/pairs.cpp)
+cachelens_workload(subjects ../safety/subjects.cpp)

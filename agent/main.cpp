@@ -11,6 +11,7 @@
 #include "cachelens/enums.hpp"
 #include "commands/calibrate.hpp"
 #include "commands/check_config.hpp"
+#include "commands/compare.hpp"
 #include "commands/doctor.hpp"
 #include "commands/events.hpp"
 #include "commands/report.hpp"
@@ -53,6 +54,10 @@ class CommandLine {
   }
 
   Result<int> run(std::vector<std::string> words) {
+    if (!words.empty() && words.front() == "help") {
+      words.erase(words.begin());
+      words.emplace_back("--help");
+    }
     const std::string first = words.empty() ? "" : words.front();
     if (words.empty() || (first.starts_with('-') && app_.get_option_no_throw(first) == nullptr)) {
       words.insert(words.begin(), "serve");
@@ -155,6 +160,13 @@ void add_top(CommandLine& line) {
   add_settings(flags, options.settings, false);
 }
 
+void add_compare(CommandLine& line) {
+  auto [flags, options] = line.add("compare", "Say what changed between two JSON reports", run_compare);
+  flags.add_option("BEFORE", options.before, "A report made with --format json")->required();
+  flags.add_option("AFTER", options.after, "A later one; - for standard input")->required();
+  flags.add_flag("--fail-on-regression", options.fail_on_regression, "Exit with 1 if anything got worse");
+}
+
 void add_doctor(CommandLine& line) {
   auto [flags, options] =
       line.add("doctor", "Say what this host can measure, and how to fix what it can't", run_doctor);
@@ -201,6 +213,7 @@ Result<int> run(const std::vector<std::string>& words) {
   add_serve(line);
   add_report(line);
   add_top(line);
+  add_compare(line);
   add_doctor(line);
   add_check_config(line);
   add_events(line);

@@ -35,7 +35,7 @@ Result<int> run_top(const TopOptions& options) {
     return shown;
   };
   // The table's notes say all that the log would.
-  if (::isatty(STDERR_FILENO) == 1) configure_log({.level = LogLevel::off});
+  if (::isatty(STDERR_FILENO) == 1) configure_log({.level = LogLevel::error});
   const auto ended = show_top({latest, [&] { return signals.wait_until({}) != 0; }},
                               effective_source(options.source, *settings));
   configure_log(settings->log);

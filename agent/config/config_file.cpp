@@ -109,10 +109,9 @@ class ConfigReader {
     auto& selectors = settings_.roster.selectors;
     for (const toml::node& item : *node.as_array()) {
       if (!item.is_table()) return fault(item, "target", "each target must be a table, [[target]]");
-      if (selectors.size() == max_selectors) {
-        return fault(item, "target", fmt::format("there can be at most {} targets", max_selectors));
-      }
       if (auto read = read_selector(*item.as_table(), selectors.emplace_back()); !read) return read;
+      if (const auto fits = check_selectors(selectors); !fits)
+        return fault(item, "target", fits.error().message);
     }
     return {};
   }

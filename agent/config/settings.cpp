@@ -91,7 +91,7 @@ constexpr std::array<SettingKey, 15> keys{{
     {"limits.series", Type::count,
      [](Settings& s, Text t) { return set_count(s.server.max_series, t, 100, 1'000'000); }},
     {"log.level", Type::text, [](Settings& s, Text t) { return set_choice(s.log.level, t); }, "--log-level",
-     "LEVEL", "debug, info, warning, error or off [info]"},
+     "LEVEL", "debug, info, warning or error [info]"},
     {"log.format", Type::text, [](Settings& s, Text t) { return set_choice(s.log.format, t); },
      "--log-format", "FORMAT", "text or json [text]"},
 }};
@@ -124,9 +124,10 @@ Result<> apply_selectors(const SettingFlags& flags, std::vector<Selector>& selec
   for (const auto& flag : flags.selectors) {
     const SelectorKey& key = *flag.first;
     for (const std::string& value : selector_values(key, flag.second)) {
-      if (selectors.size() == max_selectors)
-        return fail(fmt::format("at most {} selectors can be given", max_selectors));
-      const auto set = check_value(value).and_then([&] { return key.set(selectors.emplace_back(), value); });
+      const auto set =
+          check_value(value).and_then([&] { return key.set(selectors.emplace_back(), value); }).and_then([&] {
+            return check_selectors(selectors);
+          });
       if (!set) return fail(fmt::format("--{}: {}", key.name, set.error().message));
     }
   }
@@ -143,6 +144,19 @@ Result<> check_value(const std::string& value) {
     return fail(fmt::format("it is longer than the limit of {} bytes", max_value_bytes));
   if (value.find('\0') != value.npos) return fail("it holds a NUL character");
   return {};
+}
+
+Result<> check_selectors(std::span<const Selector> selectors) {
+  constexpr std::size_t max_selectors = 1000;
+  constexpr std::size_t max_instructions = 200'000;
+  if (selectors.size() > max_selectors)
+    return fail(fmt::format("there can be at most {} targets", max_selectors));
+  std::size_t instructions = 0;
+  for (const Selector& selector : selectors) instructions += selector.cmdline ? selector.cmdline->size() : 0;
+  if (instructions <= max_instructions) return {};
+  return fail(
+      fmt::format("the regular expressions together compile to more than the limit of {} instructions",
+                  max_instructions));
 }
 
 Result<std::chrono::nanoseconds> parse_duration_within(std::string_view text, std::string_view least,

@@ -27,7 +27,6 @@ struct Settings {
   LogSettings log;
 };
 
-inline constexpr std::size_t max_selectors = 1000;
 inline constexpr std::size_t max_events = 64;
 inline constexpr std::size_t max_value_bytes = 4096;
 
@@ -54,6 +53,8 @@ struct SettingKey {
 
 /// Refuses a value that is empty or too long, or that holds a NUL.
 [[nodiscard]] Result<> check_value(const std::string& value);
+/// Refuses selectors that are together past a limit. Call it after adding each.
+[[nodiscard]] Result<> check_selectors(std::span<const Selector> selectors);
 
 /// `parse_duration`, within limits that are written the same way.
 [[nodiscard]] Result<std::chrono::nanoseconds> parse_duration_within(std::string_view text,

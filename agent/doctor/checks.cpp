@@ -88,7 +88,9 @@ Check check_cgroups(const Findings& found) {
     return {name, Status::no, "no cgroup v2 hierarchy is mounted, so events are counted thread by thread",
             "sudo mkdir -p /run/cgroup2 && sudo mount -t cgroup2 none /run/cgroup2"};
   }
-  if (find_obstacle(Privileged::kernel_events, found.access) || found.kernel_events) {
+  const AccessFacts& access = found.access;
+  const bool allowed = access.has(CAP_PERFMON) || access.has(CAP_SYS_ADMIN) || access.perf_paranoid <= 0;
+  if (!allowed || found.kernel_events) {
     return {name, Status::no,
             "without CAP_PERFMON, events are counted thread by thread, which costs targets more", as_root};
   }

@@ -15,7 +15,7 @@ namespace cachelens {
 namespace {
 
 constexpr EnumMap<LogLevel, spdlog::level::level_enum> library_levels{
-    {spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err, spdlog::level::off}};
+    {spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err}};
 constexpr EnumMap<LogFormat, const char*> patterns{
     {"cachelens: %l: %v", R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})"}};
 constexpr std::size_t max_message_bytes = 4096;

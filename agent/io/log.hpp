@@ -8,9 +8,9 @@
 // The log, on standard error. Any thread may write to it, and a message may hold any bytes.
 namespace cachelens {
 
-enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
+enum class LogLevel : std::uint8_t { debug, info, warning, error };
 template <>
-inline constexpr auto enum_names<LogLevel> = std::array{"debug", "info", "warning", "error", "off"};
+inline constexpr auto enum_names<LogLevel> = std::array{"debug", "info", "warning", "error"};
 
 enum class LogFormat : std::uint8_t { text, json };
 template <>

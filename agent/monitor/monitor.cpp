@@ -27,7 +27,7 @@ Result<Host> simulated_host(const std::string& cache) {
 Result<Monitor> Monitor::start(const Settings& settings, Span span) {
   auto host = simulated_host(settings.cache);
   if (!host) return fail(host.error());
-  auto roster = Roster::open(settings.roster);
+  auto roster = Roster::open(settings.roster, share_descriptors().stat_files);
   if (!roster) return fail(roster.error());
   Monitor monitor{std::move(*roster), std::move(*host), settings.cache, span};
   if (auto started = monitor.sources_.configure(settings, monitor.host_); !started)
@@ -101,8 +101,8 @@ void Monitor::direct_replay() {
 void Monitor::count(const Target& target, Watch& watch, Roster::Update update, bool last,
                     Observation& observation) {
   const bool fresh = !watch.counting;
-  const bool stirred = target.gained.cpu.count() > 0 || update.births;
-  if (update.swept || fresh || (watch.cgroup && stirred)) watch.cgroup = roster_.own_cgroup(target);
+  // Listing a cgroup walks all its threads. Who shares it changes with a birth, or else rarely.
+  if (update.swept || fresh || (watch.cgroup && update.births)) watch.cgroup = roster_.own_cgroup(target);
   watch.counting = !target.members.empty();
 
   std::vector<CountedProcess> processes;

@@ -12,19 +12,6 @@ namespace {
 
 constexpr std::string_view denied = "denied";
 
-struct DescriptorShares {
-  std::size_t replay = 0;
-  std::size_t counters = 0;
-};
-
-/// The server's share comes first, then that of the agent's own reads.
-DescriptorShares share_descriptors(std::size_t limit) {
-  const std::size_t kept = Server::reserved_descriptors + BackgroundReads::max_threads + 16;
-  const std::size_t free = limit - std::min(limit, kept);
-  const std::size_t replay = std::min<std::size_t>(free / 2, 1024);
-  return {replay, free - replay};
-}
-
 void add(CountByReason& sum, const CountByReason& more) {
   for (const auto& [reason, count] : more) sum[reason] += count;
 }
@@ -44,8 +31,18 @@ void add(Health& health, const ReplayHealth& replay) {
 
 }  // namespace
 
+DescriptorShares share_descriptors() {
+  constexpr std::size_t ample = 1024;
+  const std::size_t limit = descriptor_limit();
+  const std::size_t kept = Server::reserved_descriptors + BackgroundReads::max_threads + 16;
+  const std::size_t free = limit - std::min(limit, kept);
+  const std::size_t replay = std::min(free / 2, ample);
+  const std::size_t stat_files = std::min(free / 32, ample);
+  return {replay, stat_files, free - replay - stat_files};
+}
+
 Result<> Sources::configure(const Settings& settings, const Host& host) {
-  const DescriptorShares shares = share_descriptors(descriptor_limit());
+  const DescriptorShares shares = share_descriptors();
   if (!counters_ || settings.events != events_) {
     auto counters = CounterHost::create({.events = settings.events, .max_descriptors = shares.counters});
     if (!counters) return fail(counters.error());

@@ -10,6 +10,15 @@
 
 namespace cachelens {
 
+struct DescriptorShares {
+  std::size_t replay = 0;
+  std::size_t stat_files = 0;
+  std::size_t counters = 0;
+};
+
+/// Divides what is left of the limit after the server's share and that of passing reads.
+[[nodiscard]] DescriptorShares share_descriptors();
+
 /// The host's two sources of figures, each either working or with the reason why not.
 class Sources {
  public:

@@ -28,8 +28,8 @@ void keep_if_shared(std::string& kept, const std::string& other) {
 
 }  // namespace
 
-Result<Roster> Roster::open(const RosterOptions& options) {
-  auto table = ProcessTable::open();
+Result<Roster> Roster::open(const RosterOptions& options, std::size_t stat_files) {
+  auto table = ProcessTable::open(stat_files);
   if (!table) return fail(table.error());
   Roster roster{std::move(*table)};
   return roster.reconfigure(options).map([&] { return std::move(roster); });
@@ -39,7 +39,6 @@ Result<> Roster::reconfigure(const RosterOptions& options) {
   return rules_.replace(options.selectors).map([&] {
     options_ = options;
     traits_.want(rules_.wanted_traits());
-    targets_.set_limit(options.max_targets);
     if (!rules_.empty()) busiest_ = {};
     ranked_ = !rules_.empty();
     reconfigured_ = true;
@@ -58,6 +57,8 @@ Roster::Update Roster::update(Seconds now) {
 
   std::vector<Process*> unsettled = reconfigured_ ? table_.all() : std::move(changes.altered);
   if (reconfigured_) release_descendants();
+  // Until the targets of the old rules have gone, they must not keep out those of the new.
+  targets_.set_limit(options_.max_targets + (reconfigured_ ? targets().size() : 0));
   if (sweep && rules_.use_cgroups()) add_cgroup_movers(unsettled);
   describe(unsettled);
   // A sweep gives those that were left out another chance.
@@ -76,8 +77,11 @@ Roster::Update Roster::update(Seconds now) {
   }
   gather_members(now, sweep);
   retire_targets(now);
-  reconfigured_ = false;
-  return {sweep, changes.births};
+  if (std::exchange(reconfigured_, false)) {
+    targets_.set_limit(options_.max_targets);
+    targets_.trim();
+  }
+  return {sweep, std::exchange(had_births_, changes.births) || changes.births};
 }
 
 void Roster::describe(std::vector<Process*>& processes) {
@@ -221,7 +225,7 @@ void Roster::retire_targets(Seconds now) {
 
 std::optional<std::string> Roster::own_cgroup(const Target& target) const {
   if (target.members.empty()) return std::nullopt;
-  return cgroups_.held_by(target.members.front()->traits.cgroup, target.members);
+  return cgroups_.held_by(target.members.front()->traits.cgroup, target.members, table_);
 }
 
 bool Roster::is_exhausted() const {

@@ -28,13 +28,14 @@ struct RosterOptions {
 /// goes with its parent.
 class Roster {
  public:
-  [[nodiscard]] static Result<Roster> open(const RosterOptions& options);
+  /// It keeps up to `stat_files` descriptors open.
+  [[nodiscard]] static Result<Roster> open(const RosterOptions& options, std::size_t stat_files);
   /// Takes effect at the next update. On failure nothing changes.
   [[nodiscard]] Result<> reconfigure(const RosterOptions& options);
 
   struct Update {
     bool swept = false;
-    bool births = false;
+    bool births = false;  ///< in this update or the last, since a new process may take a moment to settle
   };
   /// `now` runs from any fixed origin.
   Update update(Seconds now);
@@ -70,6 +71,7 @@ class Roster {
   Seconds last_update_{};
   bool reconfigured_ = false;
   bool ranked_ = false;
+  bool had_births_ = false;
 };
 
 }  // namespace cachelens

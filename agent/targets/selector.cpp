@@ -124,6 +124,8 @@ bool CommandPattern::matches(std::string_view command_line) const {
   return RE2::PartialMatch({command_line.data(), command_line.size()}, *expression_);
 }
 
+std::size_t CommandPattern::size() const { return expression_->ProgramSize(); }
+
 bool CommandPattern::operator==(const CommandPattern& other) const {
   return expression_->pattern() == other.expression_->pattern();
 }

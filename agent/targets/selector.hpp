@@ -25,6 +25,8 @@ class CommandPattern {
 
   /// Never matches a command that passes this very pattern to `--cmdline`, such as the agent's own `sudo`.
   [[nodiscard]] bool matches(std::string_view command_line) const;
+  /// In compiled instructions.
+  [[nodiscard]] std::size_t size() const;
   bool operator==(const CommandPattern& other) const;
 
  private:

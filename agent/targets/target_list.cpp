@@ -67,6 +67,12 @@ bool TargetList::make_room() {
   return true;
 }
 
+void TargetList::trim() {
+  while (targets_.size() > limit_) {
+    if (!make_room()) refuse(targets_.extract(std::prev(targets_.end())).mapped().label);
+  }
+}
+
 void TargetList::refuse(const std::string& label) {
   constexpr std::size_t remembered = 4096;
   refusing_ = true;

@@ -34,6 +34,8 @@ class TargetList {
   /// Without a rule, that of one of the busiest programs.
   [[nodiscard]] std::uint64_t place(const Rule* rule, const std::string& program, const Rules& rules);
 
+  /// Drops the targets past a limit that has been lowered: those that have ended, then the newest.
+  void trim();
   /// Whether there was no room for some target since the last call.
   [[nodiscard]] bool take_refusal() { return std::exchange(refusing_, false); }
 

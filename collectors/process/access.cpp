@@ -21,9 +21,17 @@ Result<> open_process_file(pid_t pid, std::string_view file, int flags) {
   return open_file(process_path(pid != 0 ? pid : ::getpid(), file), flags).map([](const Descriptor&) {});
 }
 
+/// A first thread that has exited has no memory, and takes no event.
+pid_t live_thread_of(pid_t pid) {
+  const auto stat = read_process_stat(pid);
+  const auto threads = stat && stat->state == 'Z' ? list_threads(pid) : std::vector<pid_t>{};
+  return threads && !threads->empty() ? threads->back() : pid;
+}
+
 }  // namespace
 
-Result<> try_access(Privileged attempt, pid_t pid) {
+Result<> try_access(Privileged attempt, pid_t process) {
+  const pid_t pid = live_thread_of(process);
   const Result<> tried = attempt == Privileged::memory ? open_process_file(pid, "mem", O_RDONLY)
                          : attempt == Privileged::files
                              ? open_process_file(pid, "maps", O_RDONLY)

@@ -38,7 +38,7 @@ BirthWatch::Births BirthWatch::look(bool sweep, std::size_t known) {
       std::max<ssize_t>(system_calls().pread(loadavg_.get(), text.data(), text.size(), 0), 0);
   const pid_t newest = parse_last_pid({text.data(), static_cast<std::size_t>(bytes)}).value_or(0);
   const PidRange previous = std::exchange(last_, {last_.newest, newest});
-  Births births{.fresh = last_, .possible = newest != previous.newest || newest == 0};
+  Births births{.fresh = last_};
 
   pid_t from = std::clamp(previous.before, previous.newest - tick_overlap, previous.newest);
   bool listing_due = newest == 0 || previous.newest == 0 || newest < previous.newest;

@@ -27,7 +27,6 @@ class BirthWatch {
     PidRange fresh;  ///< handed out since the last look
     /// Where a process may have appeared. Empty if listing /proc is cheaper, or the only way to know.
     std::optional<PidRange> suspects;
-    bool possible = false;  ///< false only if no id has been handed out
   };
 
   BirthWatch();

@@ -74,8 +74,8 @@ CgroupTree::Listing CgroupTree::processes_in(const std::function<bool(const std:
   return listing;
 }
 
-std::optional<std::string> CgroupTree::held_by(const std::string& path,
-                                               std::span<Process* const> members) const {
+std::optional<std::string> CgroupTree::held_by(const std::string& path, std::span<Process* const> members,
+                                               const ProcessTable& table) const {
   auto directory = mount_ && path.size() > 1 ? mount_->directory_of(path) : std::nullopt;
   std::vector<pid_t> inside;
   if (!directory || !list_subtree(*directory, inside) || inside.empty()) return std::nullopt;
@@ -84,18 +84,13 @@ std::optional<std::string> CgroupTree::held_by(const std::string& path,
   std::sort(inside.begin(), inside.end());
   std::sort(ours.begin(), ours.end());
 
-  // The two lists were made a moment apart.
+  // The table is a moment older than this list. A process born since then is judged next time.
   for (const pid_t absent : difference(ours, inside)) {
     if (!is_leaving(read_process_stat(absent))) return std::nullopt;
   }
   for (const pid_t other : difference(inside, ours)) {
     if (other == 0) return std::nullopt;  // in another PID namespace
-    const auto stat = read_process_stat(other);
-    if (is_leaving(stat)) continue;
-    const bool just_forked = stat && stat->start_ticks >= members.back()->stat.start_ticks &&
-                             age_of(*stat) < Seconds{0.1} &&
-                             std::binary_search(inside.begin(), inside.end(), stat->parent);
-    if (!just_forked) return std::nullopt;
+    if (table.contains(other) && !is_leaving(read_process_stat(other))) return std::nullopt;
   }
   return directory;
 }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "process/cgroups.hpp"
-#include "process/process.hpp"
+#include "process/process_table.hpp"
 
 namespace cachelens {
 
@@ -24,10 +24,10 @@ class CgroupTree {
   /// The processes in the cgroups whose paths `wanted` accepts.
   [[nodiscard]] Listing processes_in(const std::function<bool(const std::string&)>& wanted) const;
 
-  /// The directory of the cgroup `path`, if it and its descendants hold all of `members` and otherwise only
-  /// what they have just forked.
-  [[nodiscard]] std::optional<std::string> held_by(const std::string& path,
-                                                   std::span<Process* const> members) const;
+  /// The directory of the cgroup `path`, if it and its descendants hold all of `members` and no other
+  /// process of `table`.
+  [[nodiscard]] std::optional<std::string> held_by(const std::string& path, std::span<Process* const> members,
+                                                   const ProcessTable& table) const;
 
  private:
   std::optional<CgroupMount> mount_;

@@ -69,7 +69,7 @@ std::string remedy(const AccessFacts& facts, std::string_view capabilities) {
 std::optional<std::string> event_obstacle(Privileged attempt, const AccessFacts& facts) {
   if (facts.has(CAP_PERFMON) || facts.has(CAP_SYS_ADMIN)) return std::nullopt;
   const auto foreign = facts.has(CAP_SYS_PTRACE) ? std::nullopt : why_foreign(facts);
-  const int needed = attempt == Privileged::user_events ? 2 : facts.target ? 1 : 0;
+  const int needed = attempt == Privileged::user_events ? 2 : 1;
   if (facts.perf_paranoid > needed) {
     // Levels above 2 come from a patch that Debian and Ubuntu carry, which predates CAP_PERFMON.
     const bool patched = facts.perf_paranoid > 2;
@@ -141,7 +141,8 @@ AccessFacts read_access_facts(pid_t pid, const std::string& root) {
                     .seccomp_filter = status_field(status, "Seccomp") == "2",
                     .perf_paranoid = leading_number(text("/sys/kernel/perf_event_paranoid"), 2),
                     .yama_scope = leading_number(text("/sys/kernel/yama/ptrace_scope"), 0)};
-  if (pid != 0) facts.target = read_target(pid, facts, root);
+  // A process may always inspect itself.
+  if (pid != 0 && pid != ::getpid()) facts.target = read_target(pid, facts, root);
   return facts;
 }
 

@@ -14,7 +14,7 @@ namespace cachelens {
 
 enum class Privileged : std::uint8_t {
   user_events,    ///< perf events on a thread, with `exclude_kernel`
-  kernel_events,  ///< perf events that include kernel mode, or that watch a cgroup
+  kernel_events,  ///< perf events that include kernel mode
   memory,         ///< /proc/PID/mem and `pagemap`
   files,          ///< /proc/PID/exe, `root` and `maps`
 };

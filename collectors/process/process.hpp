@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "kernel/descriptor.hpp"
 #include "process/ledger.hpp"
 #include "process/procfs.hpp"
 
@@ -29,6 +30,7 @@ struct Traits {
 
 struct Process {
   TaskStat stat;
+  Descriptor stat_file;  ///< kept open for some of those that have a target
   std::chrono::nanoseconds clock{};
   Ledger ledger;
   Account gained;  ///< between its last two readings, with children too brief to be counted on their own

@@ -7,6 +7,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "kernel/files.hpp"
+
 namespace cachelens {
 namespace {
 
@@ -30,12 +32,12 @@ struct ProcessTable::Round {
   Changes changes;
 };
 
-Result<ProcessTable> ProcessTable::open() {
+Result<ProcessTable> ProcessTable::open(std::size_t stat_files) {
   std::error_code error;
   if (std::filesystem::read_symlink(proc_root + "/self", error) != std::to_string(::getpid())) {
     return fail("/proc is missing or belongs to another PID namespace; in a container, share the host's");
   }
-  return ProcessTable{};
+  return ProcessTable{stat_files};
 }
 
 ProcessTable::Changes ProcessTable::update(Sweep sweep) {
@@ -72,6 +74,22 @@ std::vector<Process*> ProcessTable::assigned_or_stirred() {
   return processes;
 }
 
+Result<TaskStat> ProcessTable::read_stat(Process& process) {
+  if (!process.stat_file) {
+    if (process.target == 0 || spare_files_ == 0) return read_process_stat(process.stat.pid);
+    auto file = open_file(process_path(process.stat.pid, "stat"));
+    if (!file) return fail(file.error());
+    process.stat_file = std::move(*file);
+    --spare_files_;
+  }
+  return reread_stat(process.stat_file.get());
+}
+
+void ProcessTable::unassign(Process& process) {
+  assigned_.erase(&process);
+  if (std::exchange(process.stat_file, {})) ++spare_files_;
+}
+
 void ProcessTable::refresh(Process& process, Round& round, bool even_if_still) {
   const pid_t pid = process.stat.pid;
   process.gained = {};
@@ -80,7 +98,7 @@ void ProcessTable::refresh(Process& process, Round& round, bool even_if_still) {
   if (!clock) return round.gone.push_back(&process);
   if (*clock == process.clock && !even_if_still) return;
   // The clock may be that of a stranger with the same pid; `stat`, read after it, tells.
-  auto stat = read_process_stat(pid);
+  auto stat = read_stat(process);
   if (!stat && !has_vanished(stat.error())) return;
   if (!stat || stat->start_ticks != process.stat.start_ticks || stat->state == 'X') {
     return round.gone.push_back(&process);
@@ -110,7 +128,6 @@ void ProcessTable::check_children_of_reapers(Round& round) {
 
 std::vector<pid_t> ProcessTable::new_pids(Sweep sweep, Round& round) {
   const auto births = births_.look(sweep != Sweep::none, processes_.size());
-  round.changes.births = births.possible;
   std::vector<pid_t> pids;
   if (const auto& suspects = births.suspects) {
     for (pid_t pid = suspects->before + 1; pid <= suspects->newest; ++pid) pids.push_back(pid);
@@ -146,7 +163,7 @@ void ProcessTable::bury(Round& round) {
   const auto has_gone = [&](const Process* process) { return pids.contains(process->stat.pid); };
   std::erase_if(round.read, has_gone);
   std::erase_if(round.changes.altered, has_gone);
-  for (Process* process : round.gone) assigned_.erase(process);
+  for (Process* process : round.gone) unassign(*process);
   for (const pid_t pid : pids) {
     if (!processes_.extract(pid).mapped().stat.is_kernel_thread()) pulses_.erase(pulse_of(pid));
   }
@@ -165,6 +182,7 @@ void ProcessTable::admit(pid_t pid, Round& round) {
   Process& process = processes_[pid];
   process = {.stat = std::move(*stat), .clock = *clock, .found_in = updates_, .read_in = updates_};
   if (process.stat.is_kernel_thread()) return;
+  round.changes.births = true;
   pulses_.insert(pulse_of(pid), {pid, *clock});
   process.ledger.record(process.stat, *clock);
   round.read.push_back(&process);
@@ -182,7 +200,7 @@ void ProcessTable::assign(Process& process, std::uint64_t target) {
     process.ever_assigned = true;
     assigned_.insert(&process);
   }
-  if (target == 0) assigned_.erase(&process);
+  if (target == 0) unassign(process);
   process.target = target;
 }
 

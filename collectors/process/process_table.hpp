@@ -25,17 +25,18 @@ class ProcessTable {
   struct Changes {
     std::vector<Process*> ran;      ///< those with something in `gained`
     std::vector<Process*> altered;  ///< new, or renamed, or exec'd; in a sweep, all that have run
-    bool births = false;            ///< whether any pid was handed out, even one that has gone again
+    bool births = false;            ///< whether a new process was found
   };
 
-  /// Fails unless /proc is that of the caller's PID namespace.
-  [[nodiscard]] static Result<ProcessTable> open();
+  /// Fails unless /proc is that of the caller's PID namespace. It keeps up to `stat_files` open.
+  [[nodiscard]] static Result<ProcessTable> open(std::size_t stat_files = 0);
 
   /// The first update finds every process, and gains nothing.
   [[nodiscard]] Changes update(Sweep sweep);
   /// Moves a process to a target, or with 0 to none. What it used before it had one is not gained.
   void assign(Process& process, std::uint64_t target);
 
+  [[nodiscard]] bool contains(pid_t pid) const { return processes_.contains(pid); }
   [[nodiscard]] Process* find(pid_t pid);
   [[nodiscard]] Process* parent_of(const Process& process);
   /// Oldest first, without kernel threads.
@@ -53,10 +54,12 @@ class ProcessTable {
     std::chrono::nanoseconds clock{};
   };
 
-  ProcessTable() = default;
+  explicit ProcessTable(std::size_t stat_files) : spare_files_{stat_files} {}
 
   [[nodiscard]] std::vector<Process*> assigned_or_stirred();
 
+  [[nodiscard]] Result<TaskStat> read_stat(Process& process);
+  void unassign(Process& process);
   void refresh(Process& process, Round& round, bool even_if_still = false);
   void check_children_of_reapers(Round& round);
   [[nodiscard]] std::vector<pid_t> new_pids(Sweep sweep, Round& round);
@@ -68,6 +71,7 @@ class ProcessTable {
   std::unordered_map<pid_t, Process> processes_;
   std::set<Process*, OldestFirst> assigned_;
   std::vector<Pulse> pulses_;  ///< by rising pid; without kernel threads
+  std::size_t spare_files_;
   std::uint64_t updates_ = 0;
 };
 

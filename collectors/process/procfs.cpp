@@ -10,6 +10,7 @@
 #include <ctime>
 
 #include "kernel/files.hpp"
+#include "kernel/system_calls.hpp"
 #include "kernel/text.hpp"
 
 namespace cachelens {
@@ -123,6 +124,13 @@ std::string process_path(pid_t pid, std::string_view file, const std::string& ro
 
 Result<TaskStat> read_process_stat(pid_t pid, const std::string& root) {
   return read_file(process_path(pid, "stat", root)).and_then(parse_stat);
+}
+
+Result<TaskStat> reread_stat(int file) {
+  std::array<char, 2048> text;  // 52 numbers and a name
+  const ssize_t bytes = system_calls().pread(file, text.data(), text.size(), 0);
+  if (const int code = errno; bytes < 0) return fail_errno("cannot read a stat file", code);
+  return parse_stat({text.data(), static_cast<std::size_t>(bytes)});
 }
 
 Result<TaskStat> read_thread_stat(pid_t pid, pid_t thread, const std::string& root) {

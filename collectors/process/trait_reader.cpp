@@ -16,6 +16,7 @@ namespace cachelens {
 namespace {
 
 constexpr std::string_view argument_end{"\0", 1};
+constexpr Seconds time_to_settle{10};
 
 std::string read_executable(pid_t pid) {
   constexpr std::string_view replaced = " (deleted)";
@@ -53,8 +54,10 @@ bool read_program(Process& process, const Process* parent) {
   const TaskStat& stat = process.stat;
   std::string executable = read_executable(stat.pid);
   if (executable.empty()) {
-    // A process that is ending has no executable any more, and keeps the name that it had.
-    if (traits.executable.empty()) traits.program = stat.name;
+    // A process that is ending has no executable any more. One that is another user's never had, so an exec
+    // can't be told from a change of name; its name is followed only until it has settled in a target.
+    const bool settled = !traits.executable.empty() || (process.target != 0 && age_of(stat) > time_to_settle);
+    if (!settled || traits.program.empty()) traits.program = stat.name;
     return stat.name.size() == max_process_name;
   }
   const auto runs_the_same = [&](const Traits& other) {

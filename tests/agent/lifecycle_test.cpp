@@ -1,9 +1,12 @@
+#include <fcntl.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <fstream>
 #include <thread>
 
 #include "agent/roster_fixture.hpp"
+#include "kernel/system_calls.hpp"
 
 using namespace cachelens;
 using namespace cachelens::test;
@@ -40,6 +43,24 @@ struct AccountFixture : RosterFixture {
     BOOST_TEST(std::abs((totals["subject"].cpu - (after.cpu - before.cpu)) / 1ms) <= 40);
     BOOST_TEST(totals["subject"].cpu / 1ms >= 180);
   }
+};
+
+/// While it lives, `before` runs ahead of each open, and fails it by giving an errno.
+class OpenHook {
+ public:
+  explicit OpenHook(int (*before)(const char* path)) {
+    before_ = before;
+    system_calls().openat = [](int directory, const char* path, int flags) {
+      if (const int code = before_(path)) return errno = code, -1;
+      return ::openat(directory, path, flags);
+    };
+  }
+  OpenHook(const OpenHook&) = delete;
+  ~OpenHook() { system_calls().openat = real_; }
+
+ private:
+  static inline int (*before_)(const char*);
+  decltype(SystemCalls::openat) real_ = system_calls().openat;
 };
 
 void brief_work() {
@@ -215,6 +236,62 @@ BOOST_AUTO_TEST_CASE(a_reload_keeps_the_targets_whose_labels_remain) {
   BOOST_TEST(roster->reconfigure(options).error().message == "there is no process 1073741823");
   tick();
   BOOST_TEST(roster->targets().size() == 3U);
+}
+
+BOOST_AUTO_TEST_CASE(a_reload_at_the_limit_swaps_targets_and_can_lower_it) {
+  const Child a = sleeper("a");
+  const Child b = sleeper("b");
+  const Child c = sleeper("c");
+  options.max_targets = 2;
+  open({{.pid = a.pid()}, {.pid = b.pid()}});
+  reload({{.pid = a.pid()}, {.pid = c.pid()}});
+  BOOST_TEST(members("c") == Pids{c.pid()});
+  BOOST_TEST(roster->dropped_targets().empty());
+  options.max_targets = 1;
+  reload(options.selectors);
+  pass_nine_seconds();
+  BOOST_TEST(members("a") == Pids{a.pid()});
+  BOOST_TEST(roster->targets().size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_command_line_that_blocks_delays_no_other_target) {
+  SKIP_UNLESS_ISOLATED();
+  const Child stuck = sleeper("stuck", "601");
+  const Child other = sleeper("other", "601");
+  static std::atomic<bool> freed;
+  static const std::string blocked = process_path(stuck.pid(), "cmdline");
+  const OpenHook hook{[](const char* path) {
+    if (path == blocked) freed.wait(false);
+    return 0;
+  }};
+  open({{.cmdline = CommandPattern::compile(" 601$").value()}});
+  BOOST_TEST(comes_to_have("other", 1));
+  BOOST_TEST(find("stuck") == nullptr);
+  freed = true;
+  freed.notify_all();
+  BOOST_TEST(comes_to_have("stuck", 1));
+}
+
+BOOST_AUTO_TEST_CASE(reads_that_fail_for_a_while_lose_nothing) {
+  const Child child = Child::forked([] {
+    while (true) {
+      std::raise(SIGSTOP);
+      touch_pages(100);
+    }
+  });
+  await_state(child.pid(), 'T');
+  open({{.label = "subject", .pid = child.pid()}});
+  const Account before = kernel_account(child.pid());
+  for (const int code : {EMFILE, ENOMEM, EACCES, EIO}) {
+    step(child);
+    static int failure;
+    failure = code;
+    const OpenHook hook{[](const char*) { return failure; }};
+    pass_nine_seconds();
+    BOOST_TEST(members("subject") == Pids{child.pid()});
+  }
+  tick();
+  BOOST_TEST(totals["subject"].faults == kernel_account(child.pid()).faults - before.faults);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -22,7 +22,7 @@ class RosterFixture {
  public:
   void open(std::vector<Selector> selectors) {
     options.selectors = std::move(selectors);
-    roster.emplace(Roster::open(options).value());
+    roster.emplace(Roster::open(options, 4).value());
     tick();
   }
 

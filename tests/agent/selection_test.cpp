@@ -102,8 +102,12 @@ BOOST_AUTO_TEST_CASE(an_exec_is_noticed_within_ten_seconds) {
   await_state(child.pid(), 'T');
   open({{.name = "late"}});
   BOOST_TEST(roster->targets().empty());
+  const auto stopped_at = process_cpu_clock(child.pid());
   child.signal(SIGCONT);
-  BOOST_TEST_REQUIRE(wait_until([&] { return read_process_stat(child.pid())->name == "late"; }));
+  // The clock of a running process lags by up to a scheduler tick, which these nine seconds don't outlast.
+  BOOST_TEST_REQUIRE(wait_until([&] {
+    return read_process_stat(child.pid())->name == "late" && process_cpu_clock(child.pid()) != stopped_at;
+  }));
   pass_nine_seconds();
   BOOST_TEST(members("late") == Pids{child.pid()});
 }

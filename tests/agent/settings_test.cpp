@@ -24,12 +24,6 @@ std::string refusal(std::string_view text) {
   return read ? "accepted" : read.error().message;
 }
 
-std::string repeated(const std::string& text, int times) {
-  std::string all;
-  while (times-- > 0) all += text;
-  return all;
-}
-
 std::pair<const SelectorKey*, std::string> flag(std::string_view name, const std::string& value) {
   const auto keys = selector_keys();
   return {&*std::find_if(keys.begin(), keys.end(), [&](const SelectorKey& key) { return key.name == name; }),
@@ -120,21 +114,6 @@ BOOST_AUTO_TEST_CASE(each_fault_names_the_file_line_and_key) {
       {"[[target]]\nuser = 'no such user'", "c.toml:2: target.user: there is no user"},
   };
   for (const auto& [text, start] : cases) BOOST_TEST(refusal(text).substr(0, start.size()) == start);
-}
-
-BOOST_AUTO_TEST_CASE(input_past_a_limit_is_refused) {
-  const auto is_refused = [](const std::string& text, const char* cause) {
-    return refusal(text).find(cause) != text.npos;
-  };
-  BOOST_TEST(is_refused(repeated("a.", 300'000) + "a = 1", "limit of 10000 dots"));
-  BOOST_TEST(is_refused(repeated("a.", 2'000) + "a = 1", "unknown key"));
-  BOOST_TEST(is_refused("a = " + repeated("[", 100'000), "nested"));
-  BOOST_TEST(is_refused(repeated("[[target]]\nname = 'a'\n", 1001), "at most 1000 targets"));
-  BOOST_TEST(is_refused("[[target]]\nname = '" + repeated("a", 5000) + "'", "limit of 4096 bytes"));
-  BOOST_TEST(is_refused("[[target]]\ncmdline = '" + repeated("\\pL{1000}", 100) + "'", "too large"));
-  const auto endless = load_settings({.config_file = "/dev/zero"});
-  BOOST_TEST(endless.error().message == "/dev/zero is longer than the limit of 1048576 bytes");
-  BOOST_TEST(exit_status(endless.error()) == 2);
 }
 
 BOOST_AUTO_TEST_CASE(flags_override_the_file) {

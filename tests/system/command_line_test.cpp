@@ -1,3 +1,5 @@
+#include <sys/mount.h>
+
 #include "support/http.hpp"
 #include "system/system.hpp"
 
@@ -27,6 +29,7 @@ BOOST_AUTO_TEST_CASE(a_wrong_call_exits_2_and_a_failure_1_naming_the_cause) {
       {{"check-config", bad}, 2, "bad.toml:3: replay.hold"},
       {{"check-config", keyless}, 2, "none.crt"},
       {{"check-config", directory / "none.toml"}, 2, "none.toml: No such file"},
+      {{"compare", bad, bad, "--fail-on-regression"}, 2, "bad.toml"},
       {{"report", "--pid", "2000000000"}, 1, "there is no process 2000000000"},
       {{"report", "--pid", pid, "--output", directory / "none/report"}, 1, "none/report: No such file"},
       {{"report", "--", directory / "none"}, 1, "cannot run " + directory / "none"},
@@ -105,6 +108,38 @@ BOOST_AUTO_TEST_CASE(a_signal_makes_report_print_what_it_has_and_serve_end_clean
     BOOST_TEST(http_get(agent.port(), "/healthz").status == 200);
     BOOST_TEST(agent.process().stop(signal) == 0);
   }
+}
+
+BOOST_AUTO_TEST_CASE(an_output_file_is_whole_however_the_report_ends) {
+  const TempDirectory directory;
+  const Child subject{{"sleep", "600"}};
+  const std::string file = directory.write("report", "old");
+  for (const int signal : {SIGKILL, SIGINT}) {
+    Child report{{cachelens_program, "report", "--pid", pid_of(subject), "--duration", "1h", "--log-level",
+                  "debug", "--format", "json", "--output", file}};
+    BOOST_TEST_REQUIRE(wait_until([&] { return report.err().find("watching sleep") != std::string::npos; }));
+    BOOST_TEST(file_text(file) == "old");
+    report.stop(signal);
+  }
+  BOOST_TEST((file_text(file).starts_with("{") && file_text(file).ends_with("}\n")));
+  BOOST_TEST(run({"ls", "-A", directory.path()}).out == "report\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_full_disk_leaves_the_old_output_file) {
+  SKIP_UNLESS_ISOLATED();
+  const TempDirectory disk;
+  SKIP_UNLESS(::mount("tmpfs", disk.path().c_str(), "tmpfs", 0, "nr_blocks=1") == 0,
+              "no tmpfs can be mounted");
+  const std::string file = disk.write("report", "old");
+  for (const Command& command :
+       {Command{"report", "--output", file, "--", "true"}, {"trace", "-", "--output", file}}) {
+    const Finished finished = run_cachelens(command, "0x1000\n");
+    BOOST_TEST(finished.status == 1);
+    BOOST_TEST(holds(finished.err, "cannot write " + file + ": No space left"));
+    BOOST_TEST(file_text(file) == "old");
+    BOOST_TEST(run({"ls", "-A", disk.path()}).out == "report\n");
+  }
+  ::umount(disk.path().c_str());
 }
 
 BOOST_AUTO_TEST_CASE(a_report_ends_with_its_process_and_fails_without_one) {

@@ -2,11 +2,14 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <array>
+#include <random>
 
+#include "perf/ring.hpp"
 #include "process/denial.hpp"
 #include "system/system.hpp"
 
@@ -77,8 +80,47 @@ BOOST_AUTO_TEST_CASE(a_plain_user_measures_their_own_and_gets_no_false_zero) {
   const Child subject = start_loops(as(owner, {loops, "sum"}));
   ServedAgent served{watching(subject), as(owner, {}), agent};
   BOOST_TEST(!measured_by(served).value("events_total"));
-  BOOST_TEST(holds(served.process().err(), "CAP_PERFMON"));
+  BOOST_TEST(holds(served.process().err(), "kernel.perf_event_paranoid=1`, or give cachelens CAP_PERFMON"));
   BOOST_TEST(!read_access_facts(served.process().pid()).target.value().dumpable);
+}
+
+BOOST_AUTO_TEST_CASE(without_locked_memory_replay_and_counting_go_on) {
+  SKIP_UNLESS_ROOT();
+  SKIP_UNLESS(facts.yama_scope == 0, "Yama bars it");
+  const Child subject = start_loops(as(owner, {loops, "sum"}));
+  Command arguments = watching(subject);
+  arguments.back() = "task-clock";
+  const ServedAgent served{arguments, as(owner, {"prlimit", "--memlock=0"}), agent};
+  BOOST_TEST(measured_by(served).value("events_total").value() > 0);
+}
+
+BOOST_AUTO_TEST_CASE(counting_goes_on_when_no_ring_at_all_can_be_mapped) {
+  SKIP_UNLESS_ROOT();
+  // Locked memory is counted by user over the whole host, where another copy of this test may be running.
+  const int user = 62000 + static_cast<int>(std::random_device{}() % 1000);
+  const Child hoarder = Child::forked([&] {
+    const rlimit none{};
+    if (::setrlimit(RLIMIT_MEMLOCK, &none) != 0 || ::setuid(user) != 0) return;
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    perf_event_attr dummy{.type = PERF_TYPE_SOFTWARE, .size = sizeof dummy, .config = PERF_COUNT_SW_DUMMY};
+    dummy.exclude_kernel = 1;
+    std::vector<std::pair<PerfEvent, Ring>> held;
+    while (true) {
+      PerfEvent event = PerfEvent::open(dummy, {}).value();
+      auto ring = Ring::map(event, 64);
+      if (!ring) break;
+      held.emplace_back(std::move(event), std::move(*ring));
+    }
+    std::raise(SIGSTOP);
+  });
+  await_state(hoarder.pid(), 'T');
+  const Child subject = start_loops(as(user, {loops, "sum:16K"}));
+  ServedAgent served{{"--pid", pid_of(subject), "--interval", "50ms", "--event", "task-clock"},
+                     as(user, {"prlimit", "--memlock=0"}),
+                     agent};
+  BOOST_TEST(wait_until([&] { return served.scrape().value("events_total").value_or(0) > 0; }));
+  BOOST_TEST(served.scrape().value("collector_up", {"replay"}).value() == 0);
+  BOOST_TEST(holds(served.process().err(), "raise `ulimit -l`"));
 }
 
 BOOST_AUTO_TEST_CASE(a_service_user_measures_others_with_four_capabilities) {

@@ -124,6 +124,57 @@ BOOST_AUTO_TEST_CASE(scrapes_go_on_when_descriptors_run_out) {
   BOOST_TEST(scrape.value("attach_failures_total", {"descriptor"}).value_or(0) > 2000, scrape.text);
 }
 
+BOOST_AUTO_TEST_CASE(a_scrape_collects_nothing_among_two_thousand_processes) {
+  SKIP_UNLESS_ISOLATED();
+  const Child crowd = Child::forked([] {
+    ::prctl(PR_SET_NAME, "crowd");
+    for (int i = 1; i < 2000; ++i) {
+      fork_to([] {
+        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+        ::pause();
+      });
+    }
+    std::raise(SIGSTOP);
+    touch_pages(100);
+    std::raise(SIGSTOP);
+  });
+  await_state(crowd.pid(), 'T');
+  ServedAgent agent{{"--name", "crowd", "--interval", "1h", "--replay-budget", "0"}};
+  const ScrapeText first = agent.scrape();
+  BOOST_TEST(first.value("target_processes").value() == 2000);
+  crowd.signal(SIGCONT);
+  await_state(crowd.pid(), 'T');
+  BOOST_TEST(agent.scrape().value("page_faults_total").value() == first.value("page_faults_total").value());
+  agent.process().signal(SIGHUP);  // which makes it collect
+  BOOST_TEST(wait_until([&] { return agent.scrape().value("page_faults_total").value() >= 100; }));
+}
+
+BOOST_AUTO_TEST_CASE(a_unit_is_named_and_counted_through_restarts_in_a_namespace) {
+  SKIP_UNLESS_ISOLATED();
+  const std::string container(64, 'c');
+  const ScratchCgroup cgroup{"shop.slice/docker-" + container + ".scope"};
+  SKIP_UNLESS(cgroup && ::geteuid() == 0, "no cgroup can be made here");
+  const ServedAgent agent{quickly + Command{"--unit", "shop.slice", "--event", "page-faults"}};
+  for (int life = 1; life <= 2; ++life) {
+    BOOST_TEST_REQUIRE(wait_until([&] { return agent.scrape().value("target_processes").value_or(0) == 0; }));
+    const Child service = Child::forked([&] {
+      cgroup.admit(::getpid());
+      ::unshare(CLONE_NEWPID | CLONE_NEWNS);
+      std::raise(SIGSTOP);
+      fork_and_wait([] { touch_pages(5000); });
+      std::raise(SIGSTOP);
+    });
+    await_state(service.pid(), 'T');
+    BOOST_TEST_REQUIRE(wait_until([&] { return agent.fresh_scrape().value("target_processes") == 1; }));
+    service.signal(SIGCONT);
+    await_state(service.pid(), 'T');
+    const ScrapeText scrape = agent.fresh_scrape();
+    BOOST_TEST(scrape.value("target_info", {"container_id=\"" + container}).has_value(), scrape.text);
+    for (const char* faults : {"events_total", "page_faults_total"})
+      BOOST_TEST(scrape.value(faults).value() == life * 5000.0, boost::test_tools::tolerance(0.1));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_stopped_or_frozen_target_is_idle_and_the_others_go_on) {
   SKIP_UNLESS_REPLAY();
   const ScratchCgroup freezer{"frozen"};

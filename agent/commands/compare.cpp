@@ -28,7 +28,11 @@ Result<int> run_compare(const CompareOptions& options) {
   const auto comparison = compare(*before, *after);
   if (!comparison) return fail_usage(comparison.error().message);
   if (const auto written = write_output({}, text_report(*comparison)); !written) return fail(written.error());
-  return options.fail_on_regression && comparison->count(Outcome::worse) > 0 ? 1 : 0;
+  if (!options.fail_on_regression) return 0;
+  if (comparison->count(Outcome::worse) > 0) return 1;
+  if (comparison->covers_caches) return 0;
+  return fail_usage(
+      "without cache figures in both reports a regression can't be ruled out; measure for longer");
 }
 
 }  // namespace cachelens

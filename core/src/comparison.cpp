@@ -1,6 +1,6 @@
 #include "cachelens/comparison.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -134,6 +134,16 @@ std::vector<FunctionComparison> pair_functions(const ReplaySummary& before, cons
   return functions;
 }
 
+/// The figures that could have shown a regression, had both reports measured them.
+std::vector<std::string_view> one_sided(const Figures& before, const Figures& after) {
+  std::vector<std::string_view> titles;
+  for (const FigureInfo& figure : figure_table()) {
+    if (figure.goal != Goal::none && figure.of(before).has_value() != figure.of(after).has_value())
+      titles.push_back(figure.title);
+  }
+  return titles;
+}
+
 Comparison pair_targets(const Snapshot& before, const Snapshot& after) {
   const bool lone = before.targets.size() == 1 && after.targets.size() == 1;
   std::map<std::string_view, const TargetSnapshot*> unpaired;
@@ -147,11 +157,18 @@ Comparison pair_targets(const Snapshot& before, const Snapshot& after) {
       continue;
     }
     const TargetSnapshot& earlier = *match.mapped();
-    auto figures = pair_figures(best_figures(earlier), best_figures(target));
+    const Figures first = best_figures(earlier);
+    const Figures second = best_figures(target);
+    auto figures = pair_figures(first, second);
     if (figures.empty()) {
       comparison.notes.push_back(target.label + " has no figure that both reports measured.");
       continue;
     }
+    if (const auto titles = one_sided(first, second); !titles.empty()) {
+      comparison.notes.push_back(
+          fmt::format("Only one report has these for {}: {}.", target.label, fmt::join(titles, ", ")));
+    }
+    comparison.covers_caches |= tells_of_caches(first) && tells_of_caches(second);
     comparison.targets.push_back(
         {earlier.label, target.label, std::move(figures), pair_functions(earlier.replay, target.replay)});
   }
@@ -160,12 +177,21 @@ Comparison pair_targets(const Snapshot& before, const Snapshot& after) {
   return comparison;
 }
 
-Result<> check_same_caches(const CacheConfig& before, const CacheConfig& after) {
+bool has_llc_figures(const Comparison& comparison) {
+  bool found = false;
+  for_each_scope(comparison.targets, [&](const std::vector<FigureChange>& changes) {
+    for (const FigureChange& change : changes) found |= change.figure->key.starts_with("llc");
+  });
+  return found;
+}
+
+/// Replay has no figure that depends on the last level, so CI machines may differ in that.
+Result<> check_same_caches(const CacheConfig& before, const CacheConfig& after, bool llc_matters) {
   const auto describe = [](CacheGeometry cache) {
     return fmt::format("{} in {} ways", format_bytes(static_cast<double>(cache.bytes)), cache.ways);
   };
   for (const CacheLevel level : enum_values<CacheLevel>) {
-    if (before[level] == after[level]) continue;
+    if (before[level] == after[level] || (level == CacheLevel::llc && !llc_matters)) continue;
     return fail(
         fmt::format("the caches differ: {} is {} in the first report and {} in the second; "
                     "give both runs the same --cache",
@@ -209,8 +235,10 @@ std::size_t Comparison::count(Outcome outcome) const {
 }
 
 Result<Comparison> compare(const Snapshot& before, const Snapshot& after) {
-  if (auto same = check_same_caches(before.host.caches, after.host.caches); !same) return fail(same.error());
   Comparison comparison = pair_targets(before, after);
+  if (auto same = check_same_caches(before.host.caches, after.host.caches, has_llc_figures(comparison));
+      !same)
+    return fail(same.error());
   if (comparison.targets.empty()) {
     return fail("there is nothing to compare: no target has a figure that both reports measured");
   }

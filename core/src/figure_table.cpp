@@ -89,4 +89,12 @@ const FigureInfo& figure_info(std::string_view key) {
   throw std::out_of_range{fmt::format("there is no figure {}", key)};
 }
 
+bool tells_of_caches(const Figures& figures) {
+  const CacheFigures& cache = figures.cache;
+  for (const CacheLevel level : enum_values<CacheLevel>) {
+    if (cache.miss_ratio[level] || cache.misses_per_instruction[level]) return true;
+  }
+  return cache.accesses_per_instruction && cache.accesses_per_instruction->value == 0;
+}
+
 }  // namespace cachelens

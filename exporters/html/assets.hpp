@@ -45,13 +45,14 @@ tbody tr { border-top: 1px solid var(--rule); }
 .sortable td:first-child { min-width: 220px; }
 .number { text-align: right; white-space: nowrap; }
 .word { white-space: nowrap; }
+.number + .word { padding-left: 24px; }
 th button { all: unset; cursor: pointer; }
 th button:focus-visible { outline: 2px solid var(--accent); }
 th[aria-sort] { color: var(--accent); }
 th[aria-sort=descending] button::after { content: " \2193"; }
 th[aria-sort=ascending] button::after { content: " \2191"; }
 .lines, .notes { margin: 2px 0 0; padding: 0; list-style: none; color: var(--muted); overflow-wrap: anywhere; }
-.lines { font-size: 12px; }
+.lines, td .notes { font-size: 12px; }
 .bars { display: grid; grid-template-columns: 96px 1fr 44px; gap: 5px 8px; align-items: center; }
 .bars + h2, .muted + h2 { margin-top: 18px; }
 .bar { height: 10px; background: var(--rule); border-radius: 3px; overflow: hidden; }

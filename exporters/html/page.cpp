@@ -56,7 +56,8 @@ std::string key_headings() {
   std::string html;
   for (const KeyColumn& column : key_columns)
     html += heading_cell(column.heading, true, figure_info(column.key).meaning);
-  return html + heading_cell("Pattern", false);
+  return html + heading_cell("Pattern", false,
+                             "The most common one. Broadcast is the same address again, as on the stack.");
 }
 
 std::string key_cells(const Figures& figures) {

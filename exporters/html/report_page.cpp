@@ -13,15 +13,16 @@
 namespace cachelens {
 namespace {
 
-constexpr std::size_t lines_per_function = 3;
+/// Past the first few, a function gets a row only if it has this share of the CPU time or the misses.
+constexpr std::size_t functions_always_shown = 10;
+constexpr double least_shown_share = 0.01;
 constexpr std::array tile_figures{"l1d_miss_ratio",   "l2_misses_per_access", "working_set_bytes",
                                   "line_utilization", "vectorization_ratio",  "simd_instruction_ratio"};
 
 constexpr std::string_view footer =
     "<footer>Ranges are 90% intervals, and a dash was not measured. Figures from <b>counter</b> are what the "
-    "hardware did. Those from <b>replay</b> or a <b>trace</b> are what the program would do alone in plain "
-    "LRU "
-    "caches of this size.</footer>";
+    "hardware did. Those from <b>replay</b> or a <b>trace</b> are what the program would do alone in "
+    "plain LRU caches of this size.</footer>";
 
 std::string box(std::string_view classes, std::string_view html) {
   return fmt::format("<div class=\"{}\">{}</div>\n", classes, html);
@@ -33,14 +34,20 @@ std::string advice_card(const Advice& advice) {
                                 element("p", "", advice.message));
 }
 
+bool lacks_floating_point(const SimdFigures& simd) {
+  return simd.fp_instruction_ratio && simd.fp_instruction_ratio->value < 0.01 && !simd.vectorization_ratio;
+}
+
 std::string tiles(const Figures& figures) {
   std::string html;
   for (const char* key : tile_figures) {
     const FigureInfo& info = figure_info(key);
     const Figure& figure = info.of(figures);
     const std::string interval = figure ? interval_text(info, *figure) : "";
+    const bool moot = info.key == "vectorization_ratio" && lacks_floating_point(figures.simd);
     const std::string detail =
         figure ? fmt::format("{}{}{}", interval, interval.empty() ? "" : ", ", name_of(figure->source))
+        : moot ? "no floating point"
                : "not measured";
     html += fmt::format(R"(<div class="card tile" title="{}">{}{}{}</div>)", html_escaped(info.meaning),
                         element("span", "muted", info.title), element("b", "", value_text(info, figure)),
@@ -74,7 +81,7 @@ std::string width_bars(const SimdFigures& simd) {
   }
   if (!html.empty()) return box("bars", html);
   return element("p", "muted",
-                 simd.fp_instruction_ratio ? "Next to no floating-point arithmetic." : "Not measured.");
+                 lacks_floating_point(simd) ? "Next to no floating-point arithmetic." : "Not measured.");
 }
 
 std::string charts(const Figures& figures, const Host& host) {
@@ -88,20 +95,19 @@ std::string charts(const Figures& figures, const Host& host) {
 
 std::string hottest_lines(const FunctionSnapshot& function) {
   std::string items;
-  for (std::size_t i = 0; i < std::min(function.lines.size(), lines_per_function); ++i) {
-    const LineShare& line = function.lines[i];
-    items += fmt::format(R"(<li title="{}">{}</li>)", html_escaped(line.where.file),
-                         html_escaped(line_share_text(line)));
-  }
+  for (const std::string& line : hot_lines_text(function)) items += element("li", "", line);
   return items.empty() ? "" : "<ul class=\"lines\">" + items + "</ul>";
 }
 
 std::string function_table(const std::vector<FunctionSnapshot>& functions) {
   if (functions.empty()) return {};
   std::string rows;
-  for (const FunctionSnapshot& function : functions) {
+  for (std::size_t seen = 0; const FunctionSnapshot& function : functions) {
+    const double share =
+        std::max(function.cpu_ratio.value, function.cache_miss_share.value_or(Estimate{}).value);
+    if (++seen > functions_always_shown && share < least_shown_share) continue;
     rows += fmt::format("<tr><td>{} {}{}</td>{}{}{}</tr>\n", element("span", "name", function.name),
-                        element("small", "", function.module), hottest_lines(function),
+                        element("small", "", module_text(function)), hottest_lines(function),
                         share_cell(function.cpu_ratio), share_cell(function.cache_miss_share),
                         key_cells(function.figures));
   }
@@ -137,8 +143,7 @@ std::string target_section(const TargetSnapshot& target, const Host& host, std::
   if (has_figures(figures)) html += tiles(figures) + charts(figures, host);
   html += function_table(target.replay.functions) + all_figures(target, figures);
   const std::string sampling = sampling_text(target);
-  const std::string remarks =
-      (sampling.empty() ? "" : element("p", "muted", sampling + ".")) + notes_html(target);
+  const std::string remarks = (sampling.empty() ? "" : element("p", "muted", sampling)) + notes_html(target);
   if (!remarks.empty()) html += box("card", remarks);
   return fmt::format("<section id=\"target-{}\">\n{}</section>\n", number, html);
 }

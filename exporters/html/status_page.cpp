@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "cachelens/source_choice.hpp"
-#include "cachelens/units.hpp"
 #include "html/page.hpp"
 #include "html/pages.hpp"
 #include "text/phrases.hpp"
@@ -13,12 +12,12 @@ std::string target_row(const TargetSnapshot& target) {
   constexpr EnumMap<TargetState, std::string_view> tones{{"good", "muted", "muted", "warn", "warn"}};
   std::string advice;
   for (const Advice& each : target.advice)
-    advice += element("li", "warn", each.rule + ": " + advice_place(each));
+    advice += element("li", "warn", each.rule + ": " + advice_place(each)) + element("li", "", each.message);
   return fmt::format("<tr><td>{} {}{}<ul class=\"notes\">{}</ul></td>{}{}{}{}</tr>\n",
                      element("b", "name", target.label), element("small", "", verdict(target)),
                      notes_html(target), advice, element("td", tones[target.state], name_of(target.state)),
                      number_cell(target.threads, std::to_string(target.threads)),
-                     number_cell(target.cpu_cores, format_percent(target.cpu_cores.value_or(0))),
+                     number_cell(target.cpu_cores, share_text(target.cpu_cores.value_or(0))),
                      key_cells(best_figures(target)));
 }
 
@@ -70,8 +69,8 @@ std::string status_page(const Snapshot& snapshot, bool stale) {
       (stale ? element("p", "verdict warn", "Collection has stopped: this page shows old figures.") : "") +
       targets_card(snapshot) + health_card(snapshot.health) +
       R"(<footer><a href="metrics">Metrics</a> &middot; <a href="healthz">Health</a> &middot; )"
-      "A dash was not measured. Figures are from counters where these give them, and otherwise from "
-      "replay.</footer>";
+      "A dash was not measured. " +
+      sources_text(snapshot) + "</footer>";
   return html_page("Status", snapshot, html);
 }
 

@@ -35,7 +35,7 @@ Lines target_lines(const TargetComparison& target) {
     const auto share = [](const Figure& cpu) { return cpu ? share_text(cpu) : "none"; };
     lines.push_back(fmt::format("  {}: {} -> {} of CPU", clipped(printable(function.name), 52),
                                 share(function.cpu_before), share(function.cpu_after)));
-    append(lines, own);
+    append(lines, !own.empty() && own == changes ? Lines{"    as above"} : own);
   }
   return lines;
 }
@@ -44,6 +44,7 @@ std::string headline(const Comparison& comparison) {
   const std::size_t worse = comparison.count(Outcome::worse);
   const std::size_t better = comparison.count(Outcome::better);
   if (worse > 0) return fmt::format("Regression: {} got worse, {} better", counted(worse, "figure"), better);
+  if (!comparison.covers_caches) return "No verdict: a report lacks cache figures";
   if (better > 0) return fmt::format("No regression: {} got better", counted(better, "figure"));
   return "No regression";
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -16,15 +17,23 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json json_of(const std::string& raw) { return printable(raw); }
-Json json_of(double number) { return number; }
 Json json_of(std::integral auto number) { return number; }
 Json json_of(NamedEnum auto value) { return name_of(value); }
 
+/// Six digits are more than any estimate has, and spare the reader 0.9999999999999999.
+double rounded(double number) {
+  if (number == 0 || std::abs(number) >= 1e6) return std::round(number);
+  const double scale = std::pow(10, std::min(15.0, 5 - std::floor(std::log10(std::abs(number)))));
+  return std::round(number * scale) / scale;
+}
+
+Json json_of(double number) { return rounded(number); }
+
 Json json_of(const Estimate& estimate) {
   if (!std::isfinite(estimate.value + estimate.low + estimate.high)) return nullptr;
-  return {{"value", estimate.value},
-          {"low", estimate.low},
-          {"high", estimate.high},
+  return {{"value", rounded(estimate.value)},
+          {"low", rounded(estimate.low)},
+          {"high", rounded(estimate.high)},
           {"source", name_of(estimate.source)}};
 }
 
@@ -32,15 +41,20 @@ Json json_of(const CacheGeometry& cache) {
   return cache.bytes == 0 ? Json{} : Json{{"bytes", cache.bytes}, {"ways", cache.ways}};
 }
 
-Json json_of(const CurvePoint& point) { return {{"bytes", point.bytes}, {"miss_ratio", point.miss_ratio}}; }
+Json json_of(const CurvePoint& point) {
+  return {{"bytes", point.bytes}, {"miss_ratio", rounded(point.miss_ratio)}};
+}
 
 Json json_of(const SourceLine& line) { return {{"file", printable(line.file)}, {"line", line.line}}; }
 
-Json json_of(const LineShare& line) {
-  Json json = json_of(line.where);
-  json["cpu_ratio"] = line.cpu_ratio;
-  json["cache_miss_share"] = line.cache_miss_share;
-  return json;
+Json hot_lines(const FunctionSnapshot& function) {
+  Json lines = Json::array();
+  for (const LineShare& line : function.lines) {
+    Json& json = lines.emplace_back(json_of(line.where));
+    json["cpu_ratio"] = rounded(line.cpu_ratio);
+    json["cache_miss_share"] = function.cache_miss_share ? Json(rounded(line.cache_miss_share)) : Json{};
+  }
+  return lines;
 }
 
 Json json_of(const Advice& advice);
@@ -80,7 +94,7 @@ template <NamedEnum Key>
 Json shares(const EnumMap<Key, Figure>& figures) {
   Json json;
   for (const Key key : enum_values<Key>) {
-    if (figures[key]) json[name_of(key)] = figures[key]->value;
+    if (figures[key]) json[name_of(key)] = rounded(figures[key]->value);
   }
   return json;
 }
@@ -99,20 +113,20 @@ void add_figures(Json& json, const Figures& figures) {
 }
 
 Json json_of(const Advice& advice) {
-  return {{"rule", json_of(advice.rule)},          {"function", text_or_null(advice.function)},
-          {"module", text_or_null(advice.module)}, {"where", json_of(advice.where)},
-          {"cpu_ratio", advice.cpu_ratio},         {"message", json_of(advice.message)},
+  return {{"rule", json_of(advice.rule)},           {"function", text_or_null(advice.function)},
+          {"module", text_or_null(advice.module)},  {"where", json_of(advice.where)},
+          {"cpu_ratio", rounded(advice.cpu_ratio)}, {"message", json_of(advice.message)},
           {"evidence", json_of(advice.evidence)}};
 }
 
 Json json_of(const FunctionSnapshot& function) {
   Json json{{"name", json_of(function.name)},
             {"module", json_of(function.module)},
-            {"cpu_ratio", function.cpu_ratio.value},
+            {"cpu_ratio", rounded(function.cpu_ratio.value)},
             {"cpu_ratio_estimate", json_of(function.cpu_ratio)},
             {"cache_miss_share", json_of(function.cache_miss_share)}};
   add_figures(json, function.figures);
-  json["lines"] = json_of(function.lines);
+  json["lines"] = hot_lines(function);
   return json;
 }
 
@@ -137,7 +151,7 @@ Json sampling(const ReplaySummary& replay) {
           {"bursts", replay.bursts},
           {"median_burst_instructions", replay.bursts > 0 ? Json(replay.median_burst_instructions) : Json{}},
           {"burst_ends", json_of(replay.burst_ends)},
-          {"window_seconds", replay.window.count()},
+          {"window_seconds", rounded(replay.window.count())},
           {"totals", replay.totals ? json_of(*replay.totals) : Json{}}};
 }
 
@@ -148,9 +162,9 @@ Json json_of(const TargetSnapshot& target) {
             {"verdict", verdict(target)},
             {"bottleneck", json_of(target.bottleneck)},
             {"notes", json_of(notes_of(target))},
-            {"cpu_seconds", usage ? Json(cpu_time(target).count()) : Json{}},
-            {"user_seconds", usage ? Json(usage->user.count()) : Json{}},
-            {"system_seconds", usage ? Json(usage->system.count()) : Json{}},
+            {"cpu_seconds", usage ? json_of(cpu_time(target).count()) : Json{}},
+            {"user_seconds", usage ? json_of(usage->user.count()) : Json{}},
+            {"system_seconds", usage ? json_of(usage->system.count()) : Json{}},
             {"page_faults", usage ? Json(usage->page_faults) : Json{}},
             {"processes", target.processes},
             {"threads", target.threads},
@@ -188,6 +202,24 @@ Json outages(const Health& health) {
   return json;
 }
 
+/// Indented, but with each estimate and other small object on one line.
+void write_indented(const Json& json, std::size_t indent, std::string& text) {
+  constexpr std::size_t most_on_a_line = 5;
+  const auto is_plain = [](const Json& member) { return member.is_primitive(); };
+  if (json.empty() || json.is_primitive() ||
+      (json.size() <= most_on_a_line && std::all_of(json.begin(), json.end(), is_plain))) {
+    text += json.dump();
+    return;
+  }
+  char separator = json.is_object() ? '{' : '[';
+  for (auto member = json.begin(); member != json.end(); ++member) {
+    text.append({std::exchange(separator, ','), '\n'}).append(indent + 2, ' ');
+    if (json.is_object()) text += Json(member.key()).dump() + ": ";
+    write_indented(*member, indent + 2, text);
+  }
+  text.append("\n").append(indent, ' ').push_back(json.is_object() ? '}' : ']');
+}
+
 }  // namespace
 
 std::string json_report(const Snapshot& snapshot) {
@@ -195,11 +227,13 @@ std::string json_report(const Snapshot& snapshot) {
   const Json json{{"format_version", report_format_version},
                   {"cachelens_version", json_of(snapshot.health.version)},
                   {"taken", taken == 0 ? Json{} : Json(fmt::format("{:%FT%TZ}", fmt::gmtime(taken)))},
-                  {"duration_seconds", snapshot.duration.count()},
+                  {"duration_seconds", rounded(snapshot.duration.count())},
                   {"host", json_of(snapshot.host)},
                   {"outages", outages(snapshot.health)},
                   {"targets", json_of(snapshot.targets)}};
-  return json.dump(2) + "\n";
+  std::string text;
+  write_indented(json, 0, text);
+  return text += '\n';
 }
 
 }  // namespace cachelens

@@ -10,8 +10,9 @@
 namespace cachelens {
 
 inline constexpr int report_format_version = 1;
-inline constexpr std::size_t max_report_bytes = 64 << 20;
-inline constexpr std::size_t max_report_values = 2'000'000;
+/// Room for the largest report that the agent can write: 1,000 targets of 30 functions.
+inline constexpr std::size_t max_report_bytes = 128 << 20;
+inline constexpr std::size_t max_report_values = 5'000'000;
 inline constexpr std::size_t max_report_list = 10'000;  ///< targets, or functions of one
 inline constexpr int max_report_depth = 32;
 

@@ -142,6 +142,7 @@ Result<> check_size(std::string_view json) {
 Result<Snapshot> parse_report(std::string_view json) {
   if (json.starts_with("\xff\xfe") || json.starts_with("\xfe\xff"))
     return fail("it is UTF-16; save it as UTF-8");
+  if (json.empty()) return fail("it is empty");
   if (const auto checked = check_size(json); !checked) return fail(checked.error());
   try {
     const Json document = Json::parse(json);

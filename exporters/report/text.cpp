@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "cachelens/source_choice.hpp"
 #include "cachelens/units.hpp"
@@ -14,7 +15,8 @@
 namespace cachelens {
 namespace {
 
-constexpr std::size_t least_table_rows = 3;
+constexpr std::size_t least_function_rows = 2;
+constexpr std::size_t most_target_rows = 10;
 constexpr std::array shown_figures{"l1d_miss_ratio",    "l2_misses_per_access",  "llc_misses_per_instruction",
                                    "working_set_bytes", "line_utilization",      "vectorization_ratio",
                                    "efficiency",        "simd_instruction_ratio"};
@@ -27,14 +29,7 @@ struct Finding {
 /// Marks the figures that came from counters where others came from replay, and says so afterwards.
 class SourceKey {
  public:
-  explicit SourceKey(const Snapshot& snapshot) {
-    for (const TargetSnapshot& target : snapshot.targets) {
-      const Figures figures = best_figures(target);
-      for (const FigureInfo& info : figure_table()) {
-        if (const Figure& figure = info.of(figures)) sources_.insert(figure->source);
-      }
-    }
-  }
+  explicit SourceKey(const Snapshot& snapshot) : sources_{sources_of(snapshot)} {}
 
   [[nodiscard]] const char* mark(const Figure& figure) const {
     return figure && sources_.size() > 1 && figure->source == Source::counter ? "*" : "";
@@ -50,6 +45,10 @@ class SourceKey {
   std::set<Source> sources_;
 };
 
+std::string more_line(std::size_t count) {
+  return fmt::format("({} more with --format html or json)", count);
+}
+
 /// As much advice as fits in `rows`, and the first piece in any case.
 Lines findings_lines(const std::vector<Finding>& findings, bool name_targets, std::size_t rows) {
   Lines lines;
@@ -60,7 +59,7 @@ Lines findings_lines(const std::vector<Finding>& findings, bool name_targets, st
         advice_lines(*finding.advice, fmt::format("{}. {}", shown + 1, target), screen_columns);
     const std::size_t left = findings.size() - shown;
     if (shown > 0 && lines.size() + next.size() + (left > 1 ? 1 : 0) > rows) {
-      lines.push_back(fmt::format("   ({} more with --format html or json)", left));
+      lines.push_back("   " + more_line(left));
       break;
     }
     append(lines, next);
@@ -101,50 +100,66 @@ Lines figure_grid(const TargetSnapshot& target, const SourceKey& sources) {
   return lines;
 }
 
-std::string table_row(std::string_view name, std::string_view cpu, auto cell_of, std::string_view last) {
-  constexpr std::size_t last_columns = 13;
-  std::string cells = right_aligned(cpu, 7);
+/// A name, then shares, then a word.
+using Row = std::vector<std::string>;
+
+Row heading_row(Row row) {
+  for (const KeyColumn& column : key_columns) row.emplace_back(column.heading);
+  row.emplace_back("Pattern");
+  return row;
+}
+
+Row figures_row(Row row, const Figures& figures, const SourceKey& sources) {
   for (const KeyColumn& column : key_columns) {
-    cells += right_aligned(cell_of(column), std::max<std::size_t>(column.heading.size(), 6) + 1);
+    const Figure& figure = figure_info(column.key).of(figures);
+    row.push_back(share_text(figure) + sources.mark(figure));
   }
-  cells += "  " + left_aligned(last, last_columns);
-  return left_aligned(name, screen_columns - columns_of(cells)) + cells;
+  row.push_back(pattern_text(figures));
+  return row;
 }
 
-std::string heading_row(std::string_view first) {
-  return table_row(
-      first, "CPU", [](const KeyColumn& column) { return column.heading; }, "Pattern");
-}
-
-std::string figures_row(std::string_view name, std::string_view cpu, const Figures& figures,
-                        const SourceKey& sources, std::string_view last) {
-  const auto cell_of = [&](const KeyColumn& column) {
-    const FigureInfo& info = figure_info(column.key);
-    return share_text(info.of(figures)) + sources.mark(info.of(figures));
-  };
-  return table_row(printable(name), cpu, cell_of, last);
-}
-
-Lines function_table(const TargetSnapshot& target, const SourceKey& sources) {
-  Lines lines;
-  for (const FunctionSnapshot& function : target.replay.functions) {
-    if (lines.empty()) lines.push_back(heading_row("Function"));
-    if (lines.size() > screen_rows) break;
-    lines.push_back(figures_row(function.name, share_text(function.cpu_ratio), function.figures, sources,
-                                pattern_text(function.figures)));
+/// The first row is the heading. A column with nothing in it leaves its room to the names.
+Lines table_lines(const std::vector<Row>& rows) {
+  Lines cells(rows.size());
+  for (std::size_t column = 1; column < rows[0].size(); ++column) {
+    if (std::all_of(rows.begin() + 1, rows.end(), [&](const Row& row) { return row[column] == absent; }))
+      continue;
+    std::size_t width = 0;
+    for (const Row& row : rows) width = std::max(width, row[column].size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      cells[i] += column + 1 < rows[i].size()
+                      ? right_aligned(rows[i][column], width + 1 + (width < 8 ? 1 : 0))
+                      : "  " + left_aligned(rows[i][column], width);
+    }
   }
-  return lines;
+  std::size_t names = 0;
+  for (const Row& row : rows) names = std::max(names, columns_of(row[0]));
+  names = std::min(names + 1, screen_columns - cells[0].size());
+  for (std::size_t i = 0; i < rows.size(); ++i) cells[i].insert(0, left_aligned(rows[i][0], names));
+  return cells;
 }
 
-Lines target_table(const std::vector<const TargetSnapshot*>& targets, const SourceKey& sources) {
-  Lines lines{heading_row("Target")};
-  for (const TargetSnapshot* target : targets) {
+Lines function_table(const TargetSnapshot& target, const SourceKey& sources, std::size_t count) {
+  if (count == 0) return {};
+  std::vector<Row> rows{heading_row({"Function", "CPU", "Misses"})};
+  for (const FunctionSnapshot& function : std::span{target.replay.functions}.first(count)) {
+    rows.push_back(figures_row(
+        {printable(function.name), share_text(function.cpu_ratio), share_text(function.cache_miss_share)},
+        function.figures, sources));
+  }
+  return table_lines(rows);
+}
+
+Lines target_table(std::span<const TargetSnapshot* const> targets, const SourceKey& sources) {
+  std::vector<Row> rows{heading_row({"Target", "CPU"})};
+  for (const TargetSnapshot* target : targets.first(std::min(targets.size(), most_target_rows))) {
     const Figures figures = best_figures(*target);
     const std::string cpu = target->usage ? fmt::format("{:.1f}s", cpu_time(*target).count()) : "-";
-    const std::string last =
-        has_figures(figures) ? pattern_text(figures) : fmt::format("({})", name_of(target->state));
-    lines.push_back(figures_row(target->label, cpu, figures, sources, last));
+    rows.push_back(figures_row({printable(target->label), cpu}, figures, sources));
+    if (!has_figures(figures)) rows.back().back() = fmt::format("({})", name_of(target->state));
   }
+  Lines lines = table_lines(rows);
+  if (targets.size() > most_target_rows) lines.push_back(more_line(targets.size() - most_target_rows));
   return lines;
 }
 
@@ -184,10 +199,11 @@ Lines single_target(const TargetSnapshot& target, const SourceKey& sources, Line
 
   std::vector<Finding> findings;
   for (const Advice& advice : target.advice) findings.push_back({&target, &advice});
-  Lines table = function_table(target, sources);
-  const Lines least_table(std::min(table.size(), least_table_rows));
+  const std::size_t functions = target.replay.functions.size();
+  const Lines least_table = function_table(target, sources, std::min(functions, least_function_rows));
   const Lines advice = findings_lines(findings, false, rows_left({headline, grid, least_table, footer}));
-  table.resize(std::clamp(rows_left({headline, advice, grid, footer}), least_table.size(), table.size()));
+  const std::size_t room = std::max(rows_left({headline, advice, grid, footer}), least_function_rows + 1) - 1;
+  const Lines table = function_table(target, sources, std::min(functions, room));
   return paragraphs({headline, advice, grid, table, footer});
 }
 

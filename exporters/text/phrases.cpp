@@ -9,6 +9,13 @@
 #include "cachelens/units.hpp"
 
 namespace cachelens {
+namespace {
+
+bool has_verdict(const TargetSnapshot& target) {
+  return !target.advice.empty() || tells_of_caches(best_figures(target));
+}
+
+}  // namespace
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
   if (count == 1) return fmt::format("1 {}", one);
@@ -18,6 +25,7 @@ std::string counted(std::size_t count, std::string_view one, std::string_view ma
 std::string in_words(std::string_view name) {
   std::string words{name};
   std::replace(words.begin(), words.end(), '_', ' ');
+  if (words.ends_with(" l1") || words.ends_with(" l2")) words[words.size() - 2] = 'L';
   return words;
 }
 
@@ -25,11 +33,12 @@ std::string value_text(const FigureInfo& info, const Figure& figure) {
   return figure ? info.format(figure->value) : std::string{absent};
 }
 
-std::string share_text(const Figure& share) {
-  if (!share) return std::string{absent};
-  if (share->value > 0 && share->value < 0.001) return "<0.1%";
-  return format_percent(share->value < 0.01 ? std::round(share->value * 1000) / 1000 : share->value);
+std::string share_text(double share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return format_percent(share < 0.01 ? std::round(share * 1000) / 1000 : share);
 }
+
+std::string share_text(const Figure& share) { return share ? share_text(share->value) : std::string{absent}; }
 
 std::string interval_text(const FigureInfo& info, const Estimate& estimate) {
   std::string low = info.format(estimate.low);
@@ -58,9 +67,24 @@ std::string line_text(const SourceLine& line) {
   return fmt::format("{}:{}", line.file.substr(line.file.rfind('/') + 1), line.line);
 }
 
-std::string line_share_text(const LineShare& line) {
-  return fmt::format("{}: {} of CPU, {} of misses", line_text(line.where), format_percent(line.cpu_ratio),
-                     format_percent(line.cache_miss_share));
+std::vector<std::string> hot_lines_text(const FunctionSnapshot& function) {
+  constexpr double least_share = 0.005;
+  constexpr std::size_t most_lines = 3;
+  std::vector<std::string> texts;
+  for (const LineShare& line : function.lines) {
+    std::vector<std::string> shares;
+    if (line.cpu_ratio >= least_share) shares.push_back(share_text(line.cpu_ratio) + " of CPU");
+    if (line.cache_miss_share >= least_share)
+      shares.push_back(share_text(line.cache_miss_share) + " of misses");
+    if (!shares.empty() && texts.size() < most_lines)
+      texts.push_back(fmt::format("{}: {}", line_text(line.where), fmt::join(shares, ", ")));
+  }
+  return texts;
+}
+
+std::string module_text(const FunctionSnapshot& function) {
+  const bool unnamed = function.name == "[" + function.module + "]" || function.name == function.module;
+  return unnamed ? "no symbols" : function.module;
 }
 
 std::string advice_place(const Advice& advice) {
@@ -82,6 +106,7 @@ std::string verdict(const TargetSnapshot& target) {
       {"limited by computation", "limited by memory bandwidth", "limited by memory latency",
        "balanced between computation and memory"}};
   if (!has_figures(best_figures(target))) return std::string{why_unmeasured[target.state]};
+  if (!has_verdict(target)) return "no verdict, for lack of cache figures";
   std::string findings =
       target.advice.empty() ? "found nothing to fix" : counted(target.advice.size(), "thing") + " to fix";
   return target.bottleneck ? fmt::format("{}; {}", limits[*target.bottleneck], findings) : findings;
@@ -89,16 +114,18 @@ std::string verdict(const TargetSnapshot& target) {
 
 std::string verdict(const Snapshot& snapshot) {
   std::size_t advised = 0;
-  std::size_t unmeasured = 0;
+  std::size_t unjudged = 0;
   for (const TargetSnapshot& target : snapshot.targets) {
     advised += target.advice.empty() ? 0 : 1;
-    unmeasured += has_figures(best_figures(target)) ? 0 : 1;
+    unjudged += has_verdict(target) ? 0 : 1;
   }
   if (snapshot.targets.empty()) return "No target was found";
   const std::string all = counted(snapshot.targets.size(), "target");
-  if (unmeasured == snapshot.targets.size()) return "No figures for " + all;
-  return fmt::format("{} of {} {} something to fix{}", advised, all, advised == 1 ? "has" : "have",
-                     unmeasured == 0 ? "" : fmt::format("; {} not measured", unmeasured));
+  if (unjudged == snapshot.targets.size()) return "No verdict on " + all;
+  const std::string rest = unjudged == 0 ? "" : fmt::format("; no verdict on {}", unjudged);
+  if (advised == 0)
+    return "Found nothing to fix in " + counted(snapshot.targets.size() - unjudged, "target") + rest;
+  return fmt::format("{} of {} {} something to fix{}", advised, all, advised == 1 ? "has" : "have", rest);
 }
 
 std::vector<std::string> notes_of(const TargetSnapshot& target) {
@@ -117,7 +144,7 @@ std::string sampling_text(const TargetSnapshot& target) {
     text += fmt::format("; {} cover {} of user time", counted(target.replay.bursts, "burst"),
                         format_percent(*target.replay.coverage));
   }
-  return text;
+  return text + ".";
 }
 
 std::string level_text(CacheLevel level) {
@@ -132,6 +159,23 @@ std::string host_text(const Host& host) {
     if (bytes > 0) parts.push_back(level_text(level) + " " + format_bytes(bytes));
   }
   return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::set<Source> sources_of(const Snapshot& snapshot) {
+  std::set<Source> sources;
+  for (const TargetSnapshot& target : snapshot.targets) {
+    const Figures figures = best_figures(target);
+    for (const FigureInfo& info : figure_table()) {
+      if (const Figure& figure = info.of(figures)) sources.insert(figure->source);
+    }
+  }
+  return sources;
+}
+
+std::string sources_text(const Snapshot& snapshot) {
+  const auto sources = sources_of(snapshot);
+  if (sources.size() > 1) return "Source: counters where they give a figure, else replay.";
+  return sources.empty() ? "" : fmt::format("Source: {}.", name_of(*sources.begin()));
 }
 
 Seconds cpu_time(const TargetSnapshot& target) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,11 +28,12 @@ inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ra
 
 /// `1 thread`, `2 threads`.
 [[nodiscard]] std::string counted(std::size_t count, std::string_view one, std::string_view many = {});
-/// `pointer_chase` as `pointer chase`.
+/// `pointer_chase` as `pointer chase`, and `exceeds_l2` as `exceeds L2`.
 [[nodiscard]] std::string in_words(std::string_view name);
 
 [[nodiscard]] std::string value_text(const FigureInfo& info, const Figure& figure);
 /// A percentage in at most 5 columns.
+[[nodiscard]] std::string share_text(double share);
 [[nodiscard]] std::string share_text(const Figure& share);
 /// `11-14%`; empty if both ends read the same.
 [[nodiscard]] std::string interval_text(const FigureInfo& info, const Estimate& estimate);
@@ -41,7 +43,10 @@ inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ra
 [[nodiscard]] std::string width_text(Width width);
 /// `sum.c:42`, without the folders.
 [[nodiscard]] std::string line_text(const SourceLine& line);
-[[nodiscard]] std::string line_share_text(const LineShare& line);
+/// The function's hottest lines that matter, each with those of its shares that are known.
+[[nodiscard]] std::vector<std::string> hot_lines_text(const FunctionSnapshot& function);
+/// The module, unless the function's name is just that.
+[[nodiscard]] std::string module_text(const FunctionSnapshot& function);
 /// The function and line that the advice is about, and the CPU time at stake.
 [[nodiscard]] std::string advice_place(const Advice& advice);
 
@@ -56,6 +61,10 @@ inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ra
 [[nodiscard]] std::string sampling_text(const TargetSnapshot& target);
 [[nodiscard]] std::string level_text(CacheLevel level);
 [[nodiscard]] std::string host_text(const Host& host);
+/// Those that the targets' best figures come from.
+[[nodiscard]] std::set<Source> sources_of(const Snapshot& snapshot);
+/// Such as `Source: replay.`; empty while there are no figures.
+[[nodiscard]] std::string sources_text(const Snapshot& snapshot);
 
 [[nodiscard]] Seconds cpu_time(const TargetSnapshot& target);
 [[nodiscard]] std::vector<const TargetSnapshot*> busiest_first(const Snapshot& snapshot);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "cachelens/source_choice.hpp"
 #include "cachelens/units.hpp"
@@ -43,6 +44,16 @@ void add_lines(std::vector<ScreenLine>& screen, const Lines& lines, Style first,
   for (const std::string& line : lines) screen.push_back({line, &line == lines.data() ? first : rest});
 }
 
+/// What the table has no room for: the intervals.
+void add_estimates(std::vector<ScreenLine>& screen, const Figures& figures) {
+  for (const char* key : {"l1d_miss_ratio", "l2_misses_per_access", "working_set_bytes", "line_utilization",
+                          "vectorization_ratio"}) {
+    const FigureInfo& info = figure_info(key);
+    if (const Figure& figure = info.of(figures))
+      screen.push_back({fmt::format("{:<17} {}", info.title, estimate_text(info, *figure))});
+  }
+}
+
 }  // namespace
 
 TopTable targets_table(const Snapshot& snapshot) {
@@ -72,11 +83,13 @@ TopTable targets_table(const Snapshot& snapshot) {
 TopTable functions_table(const TargetSnapshot& target) {
   TopTable table{
       columns_around_figures({{"Function", 0, false}, {"CPU", 5}, {"Misses", 7}}, {{"Module", 20, false}})};
+  std::map<std::string, int> namesakes;  // static functions can share a name
   for (const FunctionSnapshot& function : target.replay.functions) {
     const bool advised = std::any_of(target.advice.begin(), target.advice.end(),
                                      [&](const Advice& advice) { return is_about(advice, function); });
+    const std::string id = function.name + '\0' + function.module + '\0';
     TopRow row{
-        function.name + '\0' + function.module,
+        id + std::to_string(namesakes[id]++),
         {word_cell(function.name), share_cell(function.cpu_ratio), share_cell(function.cache_miss_share)},
         advised ? Style::warning : Style::plain,
         table.rows.size()};
@@ -95,18 +108,19 @@ std::vector<ScreenLine> target_details(const TargetSnapshot& target, std::size_t
   for (const std::string& note : notes_of(target)) {
     add_lines(screen, wrapped(printable(note), columns), Style::muted, Style::muted);
   }
+  add_estimates(screen, best_figures(target));
   return screen;
 }
 
 std::vector<ScreenLine> function_details(const TargetSnapshot& target, const FunctionSnapshot& function,
                                          std::size_t columns) {
-  std::vector<ScreenLine> screen{{printable(function.name + " in " + function.module), Style::title}};
+  std::vector<ScreenLine> screen{
+      {printable(function.name + " (" + module_text(function) + ")"), Style::title}};
   for (const Advice& advice : target.advice) {
     if (is_about(advice, function))
       add_lines(screen, advice_lines(advice, "", columns), Style::warning, Style::plain);
   }
-  for (const LineShare& line : function.lines)
-    screen.push_back({printable(line_share_text(line)), Style::muted});
+  add_estimates(screen, function.figures);
   return screen;
 }
 

@@ -58,8 +58,8 @@ std::string heading_line(const std::vector<TopColumn>& columns, std::size_t sort
   return table_line(columns, [&](std::size_t i) {
     const TopColumn& column = columns[i];
     if (i != sort_column) return column.heading;
-    const char* mark = column.numeric == reversed ? "^" : "v";
-    return column.numeric ? mark + column.heading : column.heading + mark;
+    const char* mark = column.numeric == reversed ? "+" : "-";  // rising or falling, as `ps --sort` has it
+    return mark + column.heading;
   });
 }
 
@@ -133,9 +133,10 @@ std::vector<ScreenLine> TopView::draw(const Snapshot& snapshot, std::size_t colu
   place.first_row = std::clamp(place.first_row, less_by(selected + 1, page_rows_), selected);
 
   const std::string title = opened ? opened->label + ": " + verdict(*opened) : verdict(snapshot);
+  const std::string source = sources_text(snapshot);
   std::vector<ScreenLine> screen{
       {"cachelens  " + printable(title), Style::title},
-      {printable(host_text(snapshot.host)), Style::muted},
+      {printable(source + (source.empty() ? "" : " ") + host_text(snapshot.host)), Style::muted},
       {heading_line(table.columns, place.sort_column, place.reversed), Style::heading}};
   const std::size_t end_row = std::min(table.rows.size(), place.first_row + page_rows_);
   for (std::size_t i = place.first_row; i < end_row; ++i) {

@@ -40,6 +40,7 @@ struct TargetComparison {
 struct Comparison {
   std::vector<TargetComparison> targets;
   std::vector<std::string> notes;  ///< what could not be compared
+  bool covers_caches = false;      ///< some target has cache figures in both reports
 
   /// Over all targets and functions.
   [[nodiscard]] std::size_t count(Outcome outcome) const;

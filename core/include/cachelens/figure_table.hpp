@@ -47,4 +47,8 @@ struct FigureInfo {
 /// Throws `std::out_of_range` for a key that is not in the table.
 [[nodiscard]] const FigureInfo& figure_info(std::string_view key);
 
+/// Whether there is a miss rate, or else no access that could miss. Without either, silence about the
+/// caches is no good news.
+[[nodiscard]] bool tells_of_caches(const Figures& figures);
+
 }  // namespace cachelens

@@ -115,7 +115,7 @@ std::vector<TargetMetric> totals() {
      counted<&CounterTotals::accesses>},
     {"cachelens_cache_misses_total", counter, {"level"}, "Misses at a cache level, from hardware counters.",
      counted<&CounterTotals::misses>},
-    {"cachelens_counter_coverage_ratio", gauge, {}, "Share of the target's CPU time that had counters on it.",
+    {"cachelens_hardware_coverage_ratio", gauge, {}, "Share of the target's CPU time that had counters on it.",
      counted<&CounterTotals::coverage>},
     {"cachelens_replay_instructions_total", counter, {},
      "User-mode instructions, estimated by replay and scaled to the CPU time that the bursts stand for. Meant as the divisor of the other replay totals.",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 #include <span>
@@ -20,6 +21,9 @@ constexpr std::size_t most_target_rows = 10;
 constexpr std::array shown_figures{"l1d_miss_ratio",    "l2_misses_per_access",  "llc_misses_per_instruction",
                                    "working_set_bytes", "line_utilization",      "vectorization_ratio",
                                    "efficiency",        "simd_instruction_ratio"};
+
+/// A trace has no functions, which leaves room for these.
+constexpr std::array trace_figures{"coalesced_ratio", "bank_conflict_ratio"};
 
 struct Finding {
   const TargetSnapshot* target;
@@ -70,7 +74,9 @@ Lines findings_lines(const std::vector<Finding>& findings, bool name_targets, st
 Lines figure_grid(const TargetSnapshot& target, const SourceKey& sources) {
   const Figures figures = best_figures(target);
   Lines cells;
-  for (const char* key : shown_figures) {
+  std::vector<const char*> keys{shown_figures.begin(), shown_figures.end()};
+  if (!target.usage) keys.insert(keys.end(), trace_figures.begin(), trace_figures.end());
+  for (const char* key : keys) {
     const FigureInfo& info = figure_info(key);
     const Figure& figure = info.of(figures);
     if (!figure) continue;
@@ -98,6 +104,19 @@ Lines figure_grid(const TargetSnapshot& target, const SourceKey& sources) {
     }
   }
   return lines;
+}
+
+/// Every fourfold size, in two rows.
+Lines curve_lines(const std::vector<CurvePoint>& curve) {
+  constexpr std::size_t cell_columns = 9;
+  Lines lines{"Cache size", "Miss ratio"};
+  for (const CurvePoint& point : curve) {
+    const bool fourfold = std::has_single_bit(point.bytes) && std::countr_zero(point.bytes) % 2 == 0;
+    if (!fourfold || point.bytes < 4096 || lines[0].size() + cell_columns > screen_columns) continue;
+    lines[0] += right_aligned(format_bytes(static_cast<double>(point.bytes)), cell_columns);
+    lines[1] += right_aligned(share_text(point.miss_ratio), cell_columns);
+  }
+  return curve.empty() ? Lines{} : lines;
 }
 
 /// A name, then shares, then a word.
@@ -191,7 +210,9 @@ std::size_t rows_left(const std::vector<Lines>& blocks) {
 
 Lines single_target(const TargetSnapshot& target, const SourceKey& sources, Lines footer) {
   const Lines headline = wrapped(printable(target.label + ": " + verdict(target)), screen_columns);
-  const Lines grid = figure_grid(target, sources);
+  const Lines grid =
+      paragraphs({figure_grid(target, sources),
+                  target.usage ? Lines{} : curve_lines(target.replay.figures.cache.miss_ratio_curve)});
   Lines notes;
   for (const std::string& note : notes_of(target)) append(notes, wrapped(printable(note), screen_columns));
   append(notes, wrapped(sampling_text(target), screen_columns));

@@ -15,6 +15,15 @@ bool has_verdict(const TargetSnapshot& target) {
   return !target.advice.empty() || tells_of_caches(best_figures(target));
 }
 
+std::string trace_counts_text(const ReplayTotals& totals) {
+  std::string text = fmt::format("{:.0f} accesses", totals.accesses);
+  for (const CacheLevel level : enum_values<CacheLevel>) {
+    if (const auto& misses = totals.misses[level])
+      text += fmt::format(", {:.0f} {} misses", *misses, level_text(level));
+  }
+  return text + ".";
+}
+
 }  // namespace
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
@@ -137,7 +146,7 @@ std::vector<std::string> notes_of(const TargetSnapshot& target) {
 }
 
 std::string sampling_text(const TargetSnapshot& target) {
-  if (!target.usage) return {};
+  if (!target.usage) return target.replay.totals ? trace_counts_text(*target.replay.totals) : "";
   std::string text = fmt::format("{:.1f} s of CPU, {:.1f} s of it in the kernel", cpu_time(target).count(),
                                  target.usage->system.count());
   if (target.replay.coverage) {

@@ -57,7 +57,7 @@ inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ra
 [[nodiscard]] std::string verdict(const Snapshot& snapshot);
 /// Why figures are missing.
 [[nodiscard]] std::vector<std::string> notes_of(const TargetSnapshot& target);
-/// The CPU time measured, and how well replay sampled it.
+/// The CPU time measured, and how well replay sampled it; for a trace, what it held.
 [[nodiscard]] std::string sampling_text(const TargetSnapshot& target);
 [[nodiscard]] std::string level_text(CacheLevel level);
 [[nodiscard]] std::string host_text(const Host& host);

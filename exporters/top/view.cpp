@@ -153,8 +153,8 @@ std::vector<ScreenLine> TopView::draw(const Snapshot& snapshot, std::size_t colu
 
   screen.resize(rows);
   if (rows > frame_rows) {
-    screen.back() = {std::string{opened ? "Esc back" : "Enter functions"} +
-                         "   Up/Down select   < > sort   r reverse   q quit",
+    screen.back() = {std::string{"q quit   "} + (opened ? "Esc back" : "Enter functions") +
+                         "   < > sort   r reverse   Up/Down select",
                      Style::heading};
   }
   for (ScreenLine& line : screen) line.text = left_aligned(line.text, columns);

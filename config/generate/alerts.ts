@@ -24,8 +24,8 @@ const pastLow = (metric: string): string => `quantile_over_time(0.1, ${past(metr
 
 const busy = `rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05`;
 
-const thinlySampled = (source: string): string =>
-  `label_replace(${lately(`cachelens_${source}_coverage_ratio`)} < 0.5, "source", "${source}", "", "")`;
+const thinlySampled = (source: string, coverage: string): string =>
+  `label_replace(${lately(coverage)} < 0.5, "source", "${source}", "", "")`;
 
 /** Holds when all the conditions do, for a busy, well sampled target with half an hour of history. */
 const changed = (metric: string, ...conditions: string[]): string =>
@@ -33,8 +33,8 @@ const changed = (metric: string, ...conditions: string[]): string =>
     conditions.join("\nand "),
     `and count_over_time(${past(metric)}) >= 6`,
     `and ignoring (level, source, mode) ${busy}`,
-    `unless ignoring (level) ${thinlySampled("replay")}`,
-    `unless ignoring (level) ${thinlySampled("counter")}`,
+    `unless ignoring (level) ${thinlySampled("replay", "cachelens_replay_coverage_ratio")}`,
+    `unless ignoring (level) ${thinlySampled("counter", "cachelens_hardware_coverage_ratio")}`,
   ].join("\n");
 
 const misses = "cachelens_cache_misses_per_instruction";

@@ -9,7 +9,7 @@ groups:
           and count_over_time(cachelens_cache_misses_per_instruction[1d:5m] offset 1h) >= 6
           and ignoring (level, source, mode) rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05
           unless ignoring (level) label_replace(avg_over_time(cachelens_replay_coverage_ratio[10m]) < 0.5, "source", "replay", "", "")
-          unless ignoring (level) label_replace(avg_over_time(cachelens_counter_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
+          unless ignoring (level) label_replace(avg_over_time(cachelens_hardware_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
         for: 15m
         labels:
           severity: warning
@@ -23,7 +23,7 @@ groups:
           and count_over_time(cachelens_vectorization_ratio[1d:5m] offset 1h) >= 6
           and ignoring (level, source, mode) rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05
           unless ignoring (level) label_replace(avg_over_time(cachelens_replay_coverage_ratio[10m]) < 0.5, "source", "replay", "", "")
-          unless ignoring (level) label_replace(avg_over_time(cachelens_counter_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
+          unless ignoring (level) label_replace(avg_over_time(cachelens_hardware_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
         for: 15m
         labels:
           severity: warning
@@ -38,7 +38,7 @@ groups:
           and count_over_time(cachelens_cache_working_set_bytes[1d:5m] offset 1h) >= 6
           and ignoring (level, source, mode) rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05
           unless ignoring (level) label_replace(avg_over_time(cachelens_replay_coverage_ratio[10m]) < 0.5, "source", "replay", "", "")
-          unless ignoring (level) label_replace(avg_over_time(cachelens_counter_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
+          unless ignoring (level) label_replace(avg_over_time(cachelens_hardware_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
         for: 15m
         labels:
           severity: warning

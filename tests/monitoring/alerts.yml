@@ -71,7 +71,7 @@ tests:
         values: 0.01x179 0.05x120
       - series: 'cachelens_replay_coverage_ratio{target="thin_replay"}'
         values: 0.3x300
-      - series: 'cachelens_counter_coverage_ratio{target="thin_replay"}'
+      - series: 'cachelens_hardware_coverage_ratio{target="thin_replay"}'
         values: 1x300
       - series: 'cachelens_cpu_seconds_total{target="thin_replay", mode="user"}'
         values: 0+60x300
@@ -81,7 +81,7 @@ tests:
         values: 0.01x179 0.05x120
       - series: 'cachelens_replay_coverage_ratio{target="thin_counter"}'
         values: 1x300
-      - series: 'cachelens_counter_coverage_ratio{target="thin_counter"}'
+      - series: 'cachelens_hardware_coverage_ratio{target="thin_counter"}'
         values: 0.3x300
       - series: 'cachelens_cpu_seconds_total{target="thin_counter", mode="user"}'
         values: 0+60x300

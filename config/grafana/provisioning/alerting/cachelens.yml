@@ -20,7 +20,7 @@ groups:
                 and count_over_time(cachelens_cache_misses_per_instruction[1d:5m] offset 1h) >= 6
                 and ignoring (level, source, mode) rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05
                 unless ignoring (level) label_replace(avg_over_time(cachelens_replay_coverage_ratio[10m]) < 0.5, "source", "replay", "", "")
-                unless ignoring (level) label_replace(avg_over_time(cachelens_counter_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
+                unless ignoring (level) label_replace(avg_over_time(cachelens_hardware_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
               refId: A
               instant: true
               range: false
@@ -54,7 +54,7 @@ groups:
                 and count_over_time(cachelens_vectorization_ratio[1d:5m] offset 1h) >= 6
                 and ignoring (level, source, mode) rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05
                 unless ignoring (level) label_replace(avg_over_time(cachelens_replay_coverage_ratio[10m]) < 0.5, "source", "replay", "", "")
-                unless ignoring (level) label_replace(avg_over_time(cachelens_counter_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
+                unless ignoring (level) label_replace(avg_over_time(cachelens_hardware_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
               refId: A
               instant: true
               range: false
@@ -89,7 +89,7 @@ groups:
                 and count_over_time(cachelens_cache_working_set_bytes[1d:5m] offset 1h) >= 6
                 and ignoring (level, source, mode) rate(cachelens_cpu_seconds_total{mode="user"}[10m]) > 0.05
                 unless ignoring (level) label_replace(avg_over_time(cachelens_replay_coverage_ratio[10m]) < 0.5, "source", "replay", "", "")
-                unless ignoring (level) label_replace(avg_over_time(cachelens_counter_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
+                unless ignoring (level) label_replace(avg_over_time(cachelens_hardware_coverage_ratio[10m]) < 0.5, "source", "counter", "", "")
               refId: A
               instant: true
               range: false

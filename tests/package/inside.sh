@@ -31,8 +31,9 @@ systemd-analyze verify --man=no cachelens.service 2>&1 | tee complaints.txt
 [[ ! -s complaints.txt ]]
 systemd-analyze security --threshold=40 cachelens.service | tail -1
 
-step "It finds and measures another user's program, whose binary has been deleted"
+step "It finds and measures another user's program, whose binary is stripped and has been deleted"
 install -D loops /srv/private/streamer
+cp loops.debug /srv/private
 chown -R nobody /srv/private
 chmod 700 /srv/private
 systemd-run --quiet --unit=streamer -p Type=exec -p User=nobody -p PrivateTmp=yes /srv/private/streamer sum:32M

@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 FUNCTIONS = 280_000
+PARAMETERS = "RKSt6vectorIS_INS0_7RequestESaIS2_EESaIS4_EE"
 
 
 def build(folder: Path) -> Path:
@@ -21,7 +22,7 @@ def build(folder: Path) -> Path:
     with filler.open("w") as out:
         out.write('.section .note.GNU-stack,"",@progbits\n.text\n.file 1 "filler.cpp"\n')
         for number in range(FUNCTIONS):
-            name = f"_ZN7service7storage13Handler{number:06}7processERKSt6vectorIS_INS0_7RequestESaIS2_EESaIS4_EE"
+            name = f"_ZN7service7storage13Handler{number:06}7processE{PARAMETERS}"
             out.write(f".type {name},@function\n{name}:\n.loc 1 {2 * number + 1}\nnop\n.skip 135\n"
                       f".loc 1 {2 * number + 2}\nret\n.size {name},.-{name}\n")
     subprocess.run(["g++", "-std=c++20", "-O2", "-g", "-pthread", filler, ROOT / "tests/workloads/loops.cpp",

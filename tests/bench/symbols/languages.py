@@ -7,16 +7,16 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 HERE = Path(__file__).resolve().parent
 AGENT = HERE.parents[2] / "build/release/cachelens"
 CPP = "shop::Ledger<unsigned long>::total"
 RUST = "hot::shop::Ledger::total"
 GO = "main.(*Ledger).Total"
-SPLIT = "g++ -O2 -g hot.cc -o hot; objcopy --only-keep-debug --compress-debug-sections hot hot.debug; strip hot"
+SPLIT = "objcopy --only-keep-debug --compress-debug-sections hot hot.debug; strip hot"
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,12 @@ CASES = [
     Case("C++, split DWARF", "g++", "g++ -O2 -g -gsplit-dwarf hot.cc -o hot; exec ./hot", CPP, "hot.cc"),
     Case("C++, no debug information", "g++", "g++ -O2 hot.cc -o hot; exec ./hot", CPP, None),
     Case("C++, stripped", "g++", "g++ -O2 -s hot.cc -o hot; exec ./hot", "[hot]", None),
-    Case("C++, debug link", "g++", f"{SPLIT}; objcopy --add-gnu-debuglink hot.debug hot; exec ./hot",
+    Case("C++, debug link", "g++",
+         f"g++ -O2 -g hot.cc -o hot; {SPLIT}; objcopy --add-gnu-debuglink hot.debug hot; exec ./hot",
          CPP, "hot.cc"),
     Case("C++, build id, own root", "g++",
-         SPLIT.replace("-g ", "-g -static -Wl,--build-id=0x0123456789abcdef ")
-         + "; install -D hot.debug usr/lib/debug/.build-id/01/23456789abcdef.debug; exec chroot . /hot",
+         f"g++ -O2 -g -static -Wl,--build-id=0x0123456789abcdef hot.cc -o hot; {SPLIT}; "
+         "install -D hot.debug usr/lib/debug/.build-id/01/23456789abcdef.debug; exec chroot . /hot",
          CPP, "hot.cc"),
     Case("C++, replaced on disk", "g++", "g++ -O2 -g hot.cc -o hot; exec ./hot", CPP, "hot.cc",
          then="rm /tmp/hot; cp /bin/true /tmp/hot"),
@@ -58,18 +59,18 @@ CASES = [
 def hottest_function(case: Case) -> tuple[str, tuple[str, int] | None]:
     script = f"cd {HERE}/programs; mount -t tmpfs none /tmp; cp ./* /tmp; cd /tmp; {case.start}"
     command = ["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", script]
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as job:
+    with TemporaryFile() as log, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as job:
         try:
             if not job.stdout or job.stdout.readline() != b"ready\n":
                 log.seek(0)
                 raise SystemExit(f"{case.name} did not start: {log.read().decode()}")
             pid = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().strip()
             subprocess.check_output(["nsenter", "--target", pid, "--mount", "--pid", "sh", "-ec", case.then])
-            report = subprocess.check_output([AGENT, "report", "--pid", pid, "--duration=2s", "--format=json"])
+            text = subprocess.check_output([AGENT, "report", f"--pid={pid}", "--duration=2s", "--format=json"])
         finally:
             job.kill()
-    function = json.loads(report)["targets"][0]["functions"][0]
-    line = max(function["lines"], key=lambda one: one["cpu_ratio"], default=None)
+    function = json.loads(text)["targets"][0]["functions"][0]
+    line = max(function["lines"], key=lambda one: float(one["cpu_ratio"]), default=None)
     return function["name"], line and (Path(line["file"]).name, line["line"])
 
 

@@ -23,7 +23,7 @@ class Live(unittest.TestCase):
         self.stack = stack = self.enterContext(Stack())
         vector = stack.start_workload("vector", "sse", "scalar")
         cache = stack.start_workload("cache", "sum:16K", "random:32M")
-        steady = stack.start_workload("steady", "scalar:128K")
+        steady = stack.start_workload("steady", "scalar:64K")
         agent, self.host = stack.start_agent({"vector": vector.pid, "cache": cache.pid, "steady": steady.pid})
         self.other_host = stack.start_webhook(OTHER_HOST)
         stack.start_monitoring([self.host, self.other_host], webhook=self.other_host)

@@ -66,10 +66,11 @@ def hottest_function(case: Case) -> tuple[str, tuple[str, int] | None]:
                 raise SystemExit(f"{case.name} did not start: {log.read().decode()}")
             pid = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().strip()
             subprocess.check_output(["nsenter", "--target", pid, "--mount", "--pid", "sh", "-ec", case.then])
-            text = subprocess.check_output([AGENT, "report", f"--pid={pid}", "--duration=2s", "--format=json"])
+            report = subprocess.check_output(
+                [AGENT, "report", f"--pid={pid}", "--duration=2s", "--format=json"])
         finally:
             job.kill()
-    function = json.loads(text)["targets"][0]["functions"][0]
+    function = json.loads(report)["targets"][0]["functions"][0]
     line = max(function["lines"], key=lambda one: float(one["cpu_ratio"]), default=None)
     return function["name"], line and (Path(line["file"]).name, line["line"])
 

@@ -89,9 +89,9 @@ void Family::collect(Tally& tally, Clock::time_point now) {
   const Seconds elapsed = now - std::exchange(last_tick_, now);
   if (!latecomers_checked_ && now - created_ >= latecomer_grace) check_latecomers();
   if (std::exchange(ran_, false)) {
-    if (threads_.size() <= few_threads) return sweep(tally, now);
     recent_.counted += threads_.collect_active(tally);
-    if (recent_.counted < recent_.used * yield_ * explained_share) return sweep(tally, now);
+    const bool explained = recent_.counted >= recent_.used * yield_ * explained_share;
+    if (!explained || threads_.size() <= few_threads) return sweep(tally, now);
     if (recent_.used >= least_to_judge) balance(false);
     unvisited_ = threads_.size();
   }
@@ -103,7 +103,7 @@ void Family::collect(Tally& tally, Clock::time_point now) {
 }
 
 void Family::sweep(Tally& tally, Clock::time_point now) {
-  recent_.counted += threads_.collect_all(tally);
+  recent_.counted += threads_.collect_dormant(tally, threads_.size());
   unvisited_ = 0;
   if (recent_.used.count() == 0) return;
   const double yield = Seconds{recent_.counted} / recent_.used;

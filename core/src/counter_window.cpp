@@ -97,6 +97,18 @@ SimdFigures simd_figures(const Ratios& ratios) {
   return simd;
 }
 
+/// No group counts L2's misses beside L1D's accesses, so this goes by way of instructions.
+Figure l2_misses_per_access(const Ratios& ratios) {
+  const double accesses = ratios.total(Measure::l1d_miss_ratio, only(1));
+  Figure misses = ratios.of(Measure::l2_misses_per_instruction);
+  if (!misses || accesses < least_events) return std::nullopt;
+  const double instructions = ratios.total(Measure::l2_misses_per_instruction, only(1));
+  for (double* bound : {&misses->value, &misses->low, &misses->high}) {
+    *bound = std::min(1.0, *bound * instructions / accesses);
+  }
+  return misses;
+}
+
 /// Makes room by joining the two neighbours that span the least time.
 void join_shortest(Slices& slices) {
   const auto span = [&](std::size_t i) { return slices[i + 1].end - slices[i - 1].end; };
@@ -133,6 +145,7 @@ Figures CounterWindow::figures() const {
     figures.cache.miss_ratio[level] = ratios.of(miss_ratios[level]);
     figures.cache.misses_per_instruction[level] = ratios.of(misses_per_instruction[level]);
   }
+  figures.cache.l2_misses_per_access = l2_misses_per_access(ratios);
   for (std::size_t i = 0; i < figures.topdown.values.size(); ++i) {
     figures.topdown.values[i] = ratios.of(Measure::topdown, only(i), all_parts);
   }

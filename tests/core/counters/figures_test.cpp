@@ -66,6 +66,7 @@ BOOST_AUTO_TEST_CASE(intel_cache_ratios_are_of_retired_loads) {
   BOOST_TEST(cache.misses_per_instruction[l1d].value().value == 0.025);
   BOOST_TEST(cache.misses_per_instruction[l2].value().value == 0.00625);
   BOOST_TEST(cache.misses_per_instruction[llc].value().value == 0.002);
+  BOOST_TEST(cache.l2_misses_per_access.value().value == 0.025);
   BOOST_TEST(window.totals().accesses[l2].value() == 100'000.0);
   BOOST_TEST(window.totals().misses[l2].value() == 25'000.0);
 }

@@ -74,7 +74,7 @@ class LruCache : public LruSets<CachedLine> {
 
   Touch touch(std::uint64_t line) {
     CachedLine* const set = set_of(line);
-    if (set->line == line) return {true, no_line};
+    if (std::exchange(last_, line) == line && set->line == line) return {true, no_line};
     // Lines move back by one way, up to the one that is hit. Which that is can't be predicted, so this
     // goes through all the ways and does not branch.
     const std::size_t count = ways();
@@ -87,6 +87,9 @@ class LruCache : public LruSets<CachedLine> {
     set->line = line;
     return {displaced == line, displaced == line ? no_line : displaced};
   }
+
+ private:
+  std::uint64_t last_ = no_line;
 };
 
 /// A line's stay in the cache.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -12,7 +13,8 @@ namespace cachelens {
 /// A fully associative LRU cache of C lines hits when the distance is below C.
 ///
 /// Each touch takes the next stamp and retires its line's previous one, so a distance is the number of later
-/// stamps that are not retired. Memory follows the distinct lines, at 35 to 70 bytes each.
+/// stamps that are not retired. Memory follows the distinct lines: about 10 bytes each where they lie side by
+/// side, and 35 to 70 where they are scattered.
 class ReuseStack {
  public:
   /// Greater than every distance.
@@ -28,25 +30,26 @@ class ReuseStack {
     if (now_ - recent_start_ == 64) [[unlikely]] {
       close_recent();
     }
-    Slot& slot = slot_of(line);
-    if (slot.epoch != epoch_) {
-      slot = {line, next_stamp(), epoch_};
-      if (++lines_ * 2 > slots_.size()) grow();
+    std::uint32_t& stamp = stamp_of(line);
+    if (stamp == no_stamp) {
+      stamp = next_stamp();
+      ++lines_;
       return first_touch;
     }
-    const std::uint32_t distance = live_after(slot.stamp);
-    retire(slot.stamp);
-    slot.stamp = next_stamp();
+    const std::uint32_t distance = live_after(stamp);
+    retire(stamp);
+    stamp = next_stamp();
     return distance;
   }
 
-  /// Hides the wait for memory when a line's turn is known some touches ahead.
-  void prefetch(std::uint64_t line) const { __builtin_prefetch(&slots_[home_of(line)]); }
-  /// The second stage of that, for when the first has had time to finish.
-  void prefetch_stamp(std::uint64_t line) const {
-    const std::uint32_t leaf = slots_[home_of(line)].stamp / 64;
-    __builtin_prefetch(&retired_[leaf]);
-    __builtin_prefetch(&nodes_[leaf / fan_out]);
+  /// Hides the wait for memory when the lines of later touches are known. Each line should pass through the
+  /// three arguments in turn, with a few touches between them. GCC drops calls to it unless they are inlined.
+  [[gnu::always_inline]] void prefetch(std::uint64_t far, std::uint64_t near, std::uint64_t next) const {
+    __builtin_prefetch(&slots_[home_of(far)]);
+    __builtin_prefetch(&likely_stamp(near));
+    const std::uint32_t leaf = std::min(likely_stamp(next), stamp_limit_ - 1) / 64;
+    __builtin_prefetch(retired_.data() + leaf);
+    __builtin_prefetch(nodes_.data() + leaf / fan_out);
   }
 
   [[nodiscard]] std::uint32_t distinct_lines() const { return lines_; }
@@ -55,10 +58,15 @@ class ReuseStack {
   void clear();
 
  private:
+  static constexpr std::uint32_t no_stamp = ~std::uint32_t{0};
+  static constexpr std::uint32_t group_lines = 16;
+  struct alignas(64) Group : std::array<std::uint32_t, group_lines> {};
+  /// Neighbouring lines share a slot. It holds the stamp of the first, until a second needs a `Group`.
   struct Slot {
     std::uint64_t line = 0;
-    std::uint32_t stamp = 0;
-    std::uint32_t epoch = 0;  ///< the slot is empty unless this is the current one
+    std::uint32_t value = no_stamp;  ///< a stamp, or an index into `groups_`
+    std::uint16_t epoch = 0;         ///< the slot is empty unless this is the current one
+    bool grouped = false;
   };
   static constexpr std::uint32_t fan_out = 16;
   /// For each child of a tree node, the retired stamps under its later siblings.
@@ -70,15 +78,37 @@ class ReuseStack {
   }();
 
   [[nodiscard]] std::size_t home_of(std::uint64_t line) const {
-    return (line * 0x9e3779b97f4a7c15) >> hash_shift_;
+    return (line / group_lines * 0x9e3779b97f4a7c15) >> hash_shift_;
   }
 
   Slot& slot_of(std::uint64_t line) {
     std::size_t index = home_of(line);
-    while (slots_[index].line != line && slots_[index].epoch == epoch_) {
+    while ((slots_[index].line ^ line) >= group_lines && slots_[index].epoch == epoch_) {
       index = (index + 1) & (slots_.size() - 1);
     }
     return slots_[index];
+  }
+
+  /// `no_stamp` for a new line, which the caller must then give one.
+  std::uint32_t& stamp_of(std::uint64_t line) {
+    Slot& slot = slot_of(line);
+    if (slot.epoch != epoch_) {
+      slot = {line, no_stamp, epoch_};
+      if (++used_slots_ * 2 <= slots_.size()) return slot.value;
+      grow();
+      return slot_of(line).value;
+    }
+    if (!slot.grouped) {
+      if (slot.line == line) return slot.value;
+      make_group(slot);
+    }
+    return groups_[slot.value][line % group_lines];
+  }
+
+  /// Right unless the line is new or its slot was taken.
+  [[nodiscard]] const std::uint32_t& likely_stamp(std::uint64_t line) const {
+    const Slot& slot = slots_[home_of(line)];
+    return slot.grouped && slot.epoch == epoch_ ? groups_[slot.value][line % group_lines] : slot.value;
   }
 
   [[nodiscard]] std::uint32_t live_after(std::uint32_t stamp) const {
@@ -114,11 +144,16 @@ class ReuseStack {
     return now_++;
   }
 
+  /// Calls `visit` with each line and its stamp.
+  template <typename Stack, typename Visit>
+  static void for_each_line(Stack& stack, Visit visit);
+  void make_group(Slot& slot);
   void close_recent();
   void grow();
   void reset_stamps();
 
   std::vector<Slot> slots_;
+  std::vector<Group> groups_;
   std::vector<std::uint64_t> retired_;  ///< a bit for each stamp; its words are the tree's leaves
   std::vector<Node> nodes_;
   std::array<std::uint32_t, 8> level_starts_{};
@@ -131,7 +166,8 @@ class ReuseStack {
   std::uint32_t now_ = 0;
   std::uint32_t stamp_limit_ = 0;
   std::uint32_t lines_ = 0;
-  std::uint32_t epoch_ = 1;
+  std::uint32_t used_slots_ = 0;
+  std::uint16_t epoch_ = 1;
 };
 
 }  // namespace cachelens

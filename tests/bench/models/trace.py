@@ -53,6 +53,7 @@ def main() -> None:
         for path in map(Path, sys.argv[2:]):
             report(path.name, path.read_bytes(), command, folder)
         report("stream of 16 MB", as_text(str(i * 8) for i in range(LINES)), command, folder)
+        report("every line of 128 MB", as_text(str(i * 64) for i in range(LINES)), command, folder)
         report("columns, with --shape", as_text(str(i % 2000 * 1000 + i // 2000) for i in range(LINES)),
                [*command, "--shape", "2000x1000"], folder)
         report("random in 1 MiB", probes(1 << 20), command, folder)

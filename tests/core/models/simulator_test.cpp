@@ -86,15 +86,20 @@ BOOST_AUTO_TEST_CASE(an_evicted_line_tells_its_bytes_and_who_filled_it) {
 
 BOOST_AUTO_TEST_CASE(stack_distances_equal_a_naive_stack_through_growth_renumbering_and_clearing) {
   ReuseStack stack;
-  for (const std::uint64_t span : {40U, 3000U, 400U}) {
+  // Lines 7 apart mostly share their slots, and lines 1,000 apart never do.
+  for (const auto& [span, spacing] :
+       {std::pair{40U, 1U}, {3000U, 1U}, {2000U, 7U}, {1500U, 1000U}, {400U, 1U}}) {
     stack.clear();
     std::vector<std::uint64_t> naive;
     std::size_t wrong = 0;
-    for (const std::uint64_t line : mixed_lines(7, 100'000, span)) {
+    for (const std::uint64_t number : mixed_lines(7, 60'000, span)) {
+      const std::uint64_t line = number * spacing;
+      stack.prefetch(line, line, line);
       if (stack.touch(line) != naive_touch(naive, line).value_or(ReuseStack::first_touch)) ++wrong;
     }
     BOOST_TEST(wrong == 0U);
     BOOST_TEST(stack.distinct_lines() == naive.size());
+    BOOST_TEST(stack.lines_oldest_first() == naive);
   }
 }
 

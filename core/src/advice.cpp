@@ -92,8 +92,20 @@ void sort_by_stake(std::vector<Advice>& advice) {
                    [](const Advice& a, const Advice& b) { return a.cpu_ratio > b.cpu_ratio; });
 }
 
+/// A function that waits for memory runs few instructions, so it hardly shows in the target's ratios. Its CPU
+/// time does.
 std::optional<Bottleneck> bottleneck_of(const TargetSnapshot& target) {
-  return bottleneck_of(best_figures(target));
+  EnumMap<Bottleneck, double> cpu;
+  for (const FunctionSnapshot& function : target.replay.functions) {
+    if (const auto limit = bottleneck_of(function.figures)) cpu[*limit] += function.cpu_ratio.value;
+  }
+  const double waiting = cpu[Bottleneck::memory_latency] + cpu[Bottleneck::memory_bandwidth];
+  if (waiting > 0.5) {
+    return cpu[Bottleneck::memory_latency] > waiting / 2 ? Bottleneck::memory_latency
+                                                         : Bottleneck::memory_bandwidth;
+  }
+  const auto overall = bottleneck_of(best_figures(target));
+  return overall == Bottleneck::compute && waiting > 0.2 ? Bottleneck::balanced : overall;
 }
 
 }  // namespace

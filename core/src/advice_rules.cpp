@@ -79,29 +79,36 @@ Verdict large_stride(const Subject& subject) {
     return std::nullopt;
   found->evidence["stride_bytes"] = stride;
   found->message += fmt::format(
-      ": one instruction steps {} at a time. Swap the loops or transpose the data, so that the inner loop "
-      "visits "
-      "neighbours; where neither is possible, work in tiles. That would cut L1D misses by up to {}.",
+      ": the loop steps {} at a time. Swap the loops or transpose the data, so that the inner loop visits "
+      "neighbours; where neither is possible, work in tiles. If the steps go from record to record, give the "
+      "field an array of its own. That would cut L1D misses by up to {}.",
       format_bytes(stride), format_percent(found->evidence["misses_saved"]));
   return found;
 }
 
 Verdict random_access(const Subject& subject) {
   const Figure random = random_misses(subject);
-  if (!misses_often(subject) || !subject.above(random, 0.5)) return std::nullopt;
+  const Figure& misses = l1d_miss_ratio(subject);
+  // Nothing hides the wait for an unpredictable line from beyond L2, so far fewer of those matter.
+  const Figure& far = subject.figures.cache.l2_misses_per_access;
+  const bool waits_long = subject.above(far, 0.01);
+  if (!misses || !(misses_often(subject) || waits_long) || !subject.above(random, 0.5)) return std::nullopt;
   // A node's miss falls on whichever field is read first, which need not be the link.
-  const bool chasing =
-      subject.figures.access.patterns[Pattern::pointer_chase].value_or(Estimate{}).value > 0.15;
-  const double misses = l1d_miss_ratio(subject)->value;
-  return Finding{
-      fmt::format("{} of accesses miss L1D, and {} of those misses {}", format_percent(misses),
-                  format_percent(std::min(1.0, random->value)),
-                  chasing
-                      ? "follow pointers, so each waits for the one before. Keep the nodes in an array, in "
-                        "the order in which they are visited, or follow several chains at once."
-                      : "are at addresses that no prefetcher can predict. Sort or group the lookups by "
-                        "address, make the table smaller, or prefetch several lookups ahead."),
-      {{"l1d_miss_ratio", misses}, {"random_miss_share", random->value}}};
+  const bool chasing = subject.figures.access.patterns[Pattern::pointer_chase].value_or(Estimate{}).value >
+                       0.15 * std::min(1.0, 2 * misses->value);
+  Finding found{
+      fmt::format(
+          "{} of accesses miss L1D{}, and {} of the misses {}", format_percent(misses->value),
+          waits_long ? fmt::format(" ({} miss L2 too)", format_percent(std::min(far->value, misses->value)))
+                     : "",
+          format_percent(std::min(1.0, random->value)),
+          chasing ? "follow pointers, so each waits for the one before. Keep the nodes in an array, in "
+                    "the order in which they are visited, or follow several chains at once."
+                  : "are at addresses that no prefetcher can predict. Sort or group the lookups by "
+                    "address, make the table smaller, or prefetch several lookups ahead."),
+      {{"l1d_miss_ratio", misses->value}, {"random_miss_share", random->value}}};
+  if (waits_long) found.evidence["l2_misses_per_access"] = far->value;
+  return found;
 }
 
 Verdict poor_line_utilization(const Subject& subject) {
@@ -156,8 +163,7 @@ Finding overflow(const Subject& subject, CacheLevel level, const Figure& misses)
   const std::string capacity = format_bytes(static_cast<double>(cache.bytes));
   const auto bytes = static_cast<double>(stats.buffer_memory_bytes);
   const std::uint32_t block = block_for(stats, level);
-  Finding found{fmt::format("The data does not stay in the {} {}", capacity, name),
-                {{"block_elements", block}}};
+  Finding found{fmt::format("The data does not stay in the {} {}", capacity, name)};
   if (bytes > 0) {
     found.message = fmt::format("The working set of {} is {:.1f} times the {} {}", format_bytes(bytes),
                                 cache_pressure(bytes, cache), capacity, name);
@@ -167,6 +173,22 @@ Finding overflow(const Subject& subject, CacheLevel level, const Figure& misses)
     found.message += fmt::format(", and {} of accesses miss it", format_percent(misses->value));
     found.evidence[level == CacheLevel::l1d ? "l1d_miss_ratio" : "l2_misses_per_access"] = misses->value;
   }
+  // Random lookups make no passes, and a loop that wastes its lines has a cheaper cure.
+  if (random_misses(subject).value_or(Estimate{}).value > 0.5) {
+    found.message += fmt::format(
+        ". Shrink the data with smaller types or indices for pointers, or split it into parts of under {} "
+        "and batch the lookups by part.",
+        capacity);
+    return found;
+  }
+  if (const double used = subject.figures.access.line_utilization.value_or(Estimate{1}).value; used < 0.5) {
+    found.message += fmt::format(
+        ". Only {} of each line is used before it leaves L1D, so first bring together what is used together; "
+        "then work in blocks that fit.",
+        format_percent(used));
+    return found;
+  }
+  found.evidence["block_elements"] = block;
   found.message += fmt::format(
       ". Finish all passes over one block before the next (try {} elements of each array), or use smaller "
       "types.",

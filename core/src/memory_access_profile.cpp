@@ -22,7 +22,7 @@ std::optional<double> value_of(const Figure& figure) {
 Bottleneck classify(const InstructionMix& mix, double l2_misses, double streamed) {
   const double compute_cycles = 0.3 + 0.5 * mix.floating_point;
   const double memory_cycles =
-      streamed * (mix.l1d_misses + 16 * l2_misses) + (1 - streamed) * (4 * mix.l1d_misses + 40 * l2_misses);
+      streamed * (mix.l1d_misses + 16 * l2_misses) + (1 - streamed) * (4 * mix.l1d_misses + 80 * l2_misses);
   if (memory_cycles < 0.6 * compute_cycles) return Bottleneck::compute;
   if (memory_cycles < compute_cycles) return Bottleneck::balanced;
   return streamed >= 0.75 ? Bottleneck::memory_bandwidth : Bottleneck::memory_latency;

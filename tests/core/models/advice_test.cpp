@@ -4,6 +4,8 @@
 
 #include <boost/test/unit_test.hpp>
 
+#include "support/temp_directory.hpp"
+
 namespace cachelens {
 namespace {
 
@@ -88,6 +90,47 @@ BOOST_AUTO_TEST_CASE(a_tuned_kernel_may_stream_from_the_next_level) {
   BOOST_TEST(advice_for(running(kernel, 8e6)) == "working_set_exceeds_l2@work");
 }
 
+BOOST_AUTO_TEST_CASE(few_random_misses_matter_if_they_go_beyond_l2) {
+  Figures lookups = missing(0.03, 0.125, Pattern::random);
+  BOOST_TEST(advice_for(running(lookups, 8e6)) == "");
+  lookups.cache.l2_misses_per_access = about(0.02, 0.005);
+  BOOST_TEST(advice_for(running(lookups, 8e6)) == "random_access@work");
+}
+
+BOOST_AUTO_TEST_CASE(the_cure_for_a_large_working_set_suits_the_walk) {
+  const auto cure = [](double line_utilization, Pattern pattern) {
+    Figures figures = missing(0.5, line_utilization, pattern);
+    figures.cache.l2_misses_per_access = about(0.5);
+    TargetSnapshot target = running(figures, 8e6);
+    advise(target, host);
+    return target.advice.at(target.advice.size() - 1).message;
+  };
+  BOOST_TEST(cure(1, Pattern::sequential).find("Finish all passes") != std::string::npos);
+  BOOST_TEST(cure(0.125, Pattern::random).find("batch the lookups") != std::string::npos);
+  BOOST_TEST(cure(0.125, Pattern::strided).find("bring together") != std::string::npos);
+}
+
+BOOST_AUTO_TEST_CASE(the_bottleneck_goes_by_the_cpu_time_of_functions_that_wait) {
+  const auto with_waiting = [](double cpu_ratio) {
+    TargetSnapshot target = running(missing(0.9, 0.125, Pattern::random));
+    target.replay.functions[0].cpu_ratio = about(cpu_ratio);
+    target.replay.figures = missing(0.004, 0.3, Pattern::random);
+    advise(target, host);
+    return name_of(target.bottleneck.value());
+  };
+  BOOST_TEST(with_waiting(0.1) == "compute");
+  BOOST_TEST(with_waiting(0.3) == "balanced");
+  BOOST_TEST(with_waiting(0.6) == "memory_latency");
+}
+
+BOOST_AUTO_TEST_CASE(the_manual_describes_every_rule) {
+  const std::string manual = test::file_text(CACHELENS_SOURCE_DIR "/docs/advice.md");
+  for (const RuleInfo& rule : advice_rules()) {
+    const std::string row = fmt::format("| `{}` | {} |", rule.name, rule.description);
+    BOOST_TEST(manual.find(row) != std::string::npos, row);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(the_whole_interval_must_be_past_the_threshold) {
   Figures figures = missing(0.5, 0.25, Pattern::strided);
   figures.access.line_utilization = about(0.3, 0.25);
@@ -110,9 +153,9 @@ BOOST_AUTO_TEST_CASE(advice_has_its_line_and_saving_and_comes_by_stake) {
 }
 
 BOOST_AUTO_TEST_CASE(counters_alone_advise_the_whole_target) {
-  TargetSnapshot target{.counter_figures = computing(Width::scalar)};
+  TargetSnapshot target;
   target.counter_figures.cache.l2_misses_per_access = Estimate{0.1, 0.1, 0.1, Source::counter};
-  BOOST_TEST(advice_for(target) == "working_set_exceeds_l2@ scalar_floating_point@");
+  BOOST_TEST(advice_for(target) == "working_set_exceeds_l2@");
 }
 
 BOOST_AUTO_TEST_CASE(advice_does_not_flap_and_ends_after_a_fix) {

@@ -187,11 +187,13 @@ LOOP Word inside_l1(const Word* cells) {
 namespace {
 
 /// Empty without OpenBLAS.
-Round openblas_multiply() {
+Round openblas_multiply(const char* kernel) {
   constexpr int n = 1000;
   constexpr int row_major = 101;
   constexpr int as_is = 111;
   ::setenv("OPENBLAS_NUM_THREADS", "1", 1);
+  // On a CPU that it doesn't know, OpenBLAS falls back to 128-bit code, which does deserve advice.
+  ::setenv("OPENBLAS_CORETYPE", kernel, 1);
   void* const library = ::dlopen("libopenblas.so.0", RTLD_NOW);
   if (library == nullptr) return {};
   using Multiply = void(int, int, int, int, int, int, double, const double*, int, const double*, int, double,
@@ -226,7 +228,8 @@ Round prepare(std::string_view name) {
   PREPARE(four_floats, zeroed<float>(2048));
   PREPARE(eight_floats, zeroed<float>(2048));
   PREPARE(inside_l1, matrix(1, 1024, 1024));
-  return name == "openblas_multiply" ? openblas_multiply() : Round{};
+  if (name == "openblas_avx2") return openblas_multiply("Haswell");
+  return name == "openblas_avx512" ? openblas_multiply("SkylakeX") : Round{};
 }
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }

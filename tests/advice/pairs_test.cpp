@@ -1,7 +1,9 @@
 #include "advice/pairs.hpp"
 
 #include <boost/test/unit_test.hpp>
+#include <deque>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cachelens/advice.hpp"
 #include "support/child.hpp"
@@ -20,17 +22,26 @@ bool can_replay_the_pairs() { return false; }
 bool has_avx512() { return false; }
 #endif
 
-/// The program runs for a fixed CPU time, so a busy machine gives it no fewer samples.
-Json report_on(const std::string& function) {
-  const Finished finished =
-      run_cachelens({"report", "--format", "json", "--source", "replay", "--cache", "l1d=32K/8,l2=1M/8",
-                     "--replay-budget", "30%", "--", pairs_program, function, "1"});
-  BOOST_REQUIRE_MESSAGE(finished.status == 0, finished.err);
-  Json target = Json::parse(finished.out).at("targets").at(0);
-  // No advice is worth nothing as a result unless there were figures to give it on.
-  BOOST_REQUIRE_MESSAGE(!target.at("cache").at("l1d_miss_ratio").is_null(),
-                        function << ": " << target.at("notes"));
-  return target;
+/// Reports on a few functions at a time. Each runs for a fixed CPU time, so a busy machine gives it no fewer
+/// samples.
+std::map<std::string, Json> reports_on(const std::set<std::string>& functions) {
+  constexpr std::size_t side_by_side = 4;
+  std::map<std::string, Json> targets;
+  std::deque<std::pair<std::string, Child>> running;
+  for (auto next = functions.begin(); next != functions.end() || !running.empty(); running.pop_front()) {
+    for (; next != functions.end() && running.size() < side_by_side; ++next) {
+      running.emplace_back(
+          *next, Command{cachelens_program, "report", "--format", "json", "--source", "replay", "--cache",
+                         "l1d=32K/8,l2=1M/8", "--replay-budget", "30%", "--", pairs_program, *next, "1"});
+    }
+    auto& [function, agent] = running.front();
+    BOOST_REQUIRE_MESSAGE(agent.wait() == 0, agent.err());
+    const Json& target = targets[function] = Json::parse(agent.out()).at("targets").at(0);
+    // No advice is worth nothing as a result unless there were figures to give it on.
+    BOOST_REQUIRE_MESSAGE(!target.at("cache").at("l1d_miss_ratio").is_null(),
+                          function << ": " << target.at("notes"));
+  }
+  return targets;
 }
 
 Json advice_under(const std::string& rule, const Json& target) {
@@ -49,11 +60,14 @@ BOOST_AUTO_TEST_CASE(every_rule_has_a_pair) {
 
 BOOST_AUTO_TEST_CASE(the_faulty_function_gets_its_rule_and_the_fixed_one_does_not) {
   SKIP_UNLESS(can_replay_the_pairs(), "it takes x86-64 with AVX2");
+  std::set<std::string> functions;
+  for (const AdvicePair& pair : advice_pairs) functions.insert({pair.faulty, pair.fixed});
+  const auto reports = reports_on(functions);
   for (const AdvicePair& pair : advice_pairs) {
     BOOST_TEST_CONTEXT(pair.rule << " in " << pair.faulty) {
-      BOOST_TEST(advice_under(pair.rule, report_on(pair.fixed)) == nullptr);
-      const Json advice = advice_under(pair.rule, report_on(pair.faulty));
-      BOOST_TEST(!advice.is_null());
+      BOOST_TEST(advice_under(pair.rule, reports.at(pair.fixed)) == nullptr);
+      const Json advice = advice_under(pair.rule, reports.at(pair.faulty));
+      BOOST_TEST(!advice.is_null(), reports.at(pair.faulty).at("functions").at(0));
       if (advice.is_null()) continue;
       BOOST_TEST(advice.at("function") == pair.faulty);
       BOOST_TEST(advice.at("where").at("file").get<std::string>().ends_with("pairs.cpp"));
@@ -64,15 +78,14 @@ BOOST_AUTO_TEST_CASE(the_faulty_function_gets_its_rule_and_the_fixed_one_does_no
 
 BOOST_AUTO_TEST_CASE(well_behaved_programs_get_no_advice) {
   SKIP_UNLESS(can_replay_the_pairs(), "it takes x86-64 with AVX2");
-  const Json loop = report_on("inside_l1");
-  BOOST_TEST(loop.at("advice") == Json::array());
-  BOOST_TEST(loop.at("bottleneck") == "compute");
-  // On a CPU that it doesn't know, OpenBLAS falls back to 128-bit code, which does deserve advice.
-  ::setenv("OPENBLAS_CORETYPE", "Haswell", 1);
-  BOOST_TEST(report_on("openblas_multiply").at("advice") == Json::array());
+  std::set<std::string> functions{"inside_l1", "openblas_avx2"};
+  if (has_avx512()) functions.insert("openblas_avx512");
+  const auto reports = reports_on(functions);
+  for (const auto& [function, target] : reports) {
+    BOOST_TEST(target.at("advice").empty(), function << ": " << target.at("advice"));
+  }
+  BOOST_TEST(reports.at("inside_l1").at("bottleneck") == "compute");
   SKIP_UNLESS(has_avx512(), "the AVX-512 kernel can't run here");
-  ::setenv("OPENBLAS_CORETYPE", "SkylakeX", 1);
-  BOOST_TEST(report_on("openblas_multiply").at("advice") == Json::array());
 }
 
 }  // namespace

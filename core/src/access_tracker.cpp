@@ -10,8 +10,6 @@ namespace {
 
 constexpr std::uint32_t max_element_bytes = 65536;
 constexpr std::uint64_t accesses_for_a_recommendation = 100;
-constexpr std::size_t stretch_accesses = 16384;
-constexpr std::size_t sample_stretches = 8;
 constexpr double worthwhile_saving = 0.1;
 
 Result<TensorLayout> checked_layout(const Shape& shape, MemoryFormat format, std::uint32_t element_bytes,
@@ -63,28 +61,19 @@ Result<> AccessTracker::refuse(std::uint64_t linear_index) const {
                           fmt::join(shape_, "x"), layout_.elements()));
 }
 
-void AccessTracker::sample(std::uint64_t position) {
-  if (sample_.size() == stretch_accesses * sample_stretches) {
-    for (std::size_t kept = 1; kept < sample_stretches / 2; ++kept) {
-      std::copy_n(&sample_[2 * kept * stretch_accesses], stretch_accesses, &sample_[kept * stretch_accesses]);
-    }
-    sample_.resize(sample_.size() / 2);
-    unsampled_bits_ = unsampled_bits_ * 2 + stretch_accesses;
-  }
-  sample_.push_back(position);
-}
-
 template <typename Move>
 double AccessTracker::misses_saved(Move new_position) const {
   LruCache as_is{caches_.l1d, caches_.line_bytes};
   LruCache moved = as_is;
   double before = 0;
   double after = 0;
-  for (const std::uint64_t position : sample_) {
+  for (const std::uint64_t position : sample_.positions()) {
     before += misses(as_is, position) ? 1 : 0;
     after += misses(moved, new_position(position)) ? 1 : 0;
   }
-  return 1 - after / before;
+  // Each stretch starts cold, which adds misses that the whole walk doesn't have.
+  const double expected = (1 - *cache_hit_rate()) * static_cast<double>(sample_.positions().size());
+  return 1 - after / std::clamp(expected, std::min(before, after), std::max(before, after));
 }
 
 LayoutRecommendation AccessTracker::recommend_innermost(const TensorLayout::Axis& walked) const {
@@ -115,8 +104,16 @@ LayoutRecommendation AccessTracker::recommend_innermost(const TensorLayout::Axis
   return best;
 }
 
-LayoutRecommendation AccessTracker::recommend(Pattern pattern, std::int64_t stride) const {
-  const auto distance = static_cast<std::uint64_t>(std::abs(stride));
+LayoutRecommendation AccessTracker::recommend(const AccessStatistics& statistics) const {
+  const Pattern pattern = *statistics.dominant_pattern;
+  const auto distance = static_cast<std::uint64_t>(std::abs(statistics.commonest_stride.value_or(0)));
+  const bool missing = misses_ * 4 > accesses_;
+  const auto& shares = statistics.pattern_shares;
+  if (missing && std::min(shares[Pattern::row_major], shares[Pattern::column_major]) > 0.4) {
+    return {LayoutChange::reorder, format_, std::nullopt,
+            "The tensor is walked along both its rows and its columns, so no layout suits. Work in tiles "
+            "that fit L1D."};
+  }
   if (pattern == Pattern::column_major || pattern == Pattern::blockwise) {
     for (const TensorLayout::Axis& axis : layout_.axes()) {
       if (axis.pitch != distance) continue;
@@ -124,19 +121,21 @@ LayoutRecommendation AccessTracker::recommend(Pattern pattern, std::int64_t stri
       if (pattern == Pattern::column_major || turned.misses_saved >= worthwhile_saving) return turned;
     }
   }
-  if (pattern == Pattern::strided || pattern == Pattern::diagonal) {
+  if (distance > 0 && (pattern == Pattern::strided || pattern == Pattern::diagonal)) {
     // Each element goes beside those that are a whole number of strides from it.
     const std::uint64_t run = layout_.elements() / distance + 1;
     const double saved = misses_saved([&](std::uint64_t at) { return at % distance * run + at / distance; });
     if (saved >= worthwhile_saving && misses_ * 100 > accesses_) {
-      const std::string used = pattern == Pattern::diagonal
-                                   ? "The tensor is walked along a diagonal. Keep each diagonal"
-                                   : fmt::format("The walk takes one element in {}. Keep those", distance);
+      const std::string used =
+          pattern == Pattern::diagonal
+              ? "The tensor is walked along a diagonal. Keep each diagonal in an array of its own."
+              : fmt::format("The walk takes one element in {}. Keep those in an array of their own.",
+                            distance);
       return {LayoutChange::pack, MemoryFormat::contiguous, saved,
-              fmt::format("{} in a contiguous array of its own. {}", used, saving_sentence(saved))};
+              fmt::format("{} {}", used, saving_sentence(saved))};
     }
   }
-  if (pattern == Pattern::random && misses_ * 4 > accesses_) {
+  if (pattern == Pattern::random && missing) {
     return {
         LayoutChange::reorder, format_, std::nullopt,
         "No layout suits accesses in random order. Sort the indices, or group them by block, before use."};
@@ -147,7 +146,7 @@ LayoutRecommendation AccessTracker::recommend(Pattern pattern, std::int64_t stri
 }
 
 AccessStatistics AccessTracker::statistics() const {
-  const Walk walk = read_walk(steps_.commonest(), steps_.steps(), layout_.axes());
+  const Walk walk = untangle(steps_, sample_, {layout_.axes()});
   AccessStatistics statistics{.total_accesses = accesses_,
                               .cache_hits = accesses_ - misses_,
                               .cache_misses = misses_,
@@ -160,7 +159,7 @@ AccessStatistics AccessTracker::statistics() const {
   statistics.stride_variance = std::max(0.0, distance_squares_ / steps - offset * offset);
   if (walk.stride != 0) statistics.commonest_stride = walk.stride;
   if (accesses_ >= accesses_for_a_recommendation) {
-    statistics.recommendation = recommend(*walk.dominant, walk.stride);
+    statistics.recommendation = recommend(statistics);
   }
   return statistics;
 }

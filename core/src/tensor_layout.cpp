@@ -17,11 +17,12 @@ constexpr std::uint64_t max_elements = std::uint64_t{1} << 46;
 }  // namespace
 
 Result<Shape> parse_shape(std::string_view text) {
-  const std::string_view list = trimmed(text);
+  std::string_view list = trimmed(text);
   const bool bracketed =
       (list.starts_with('(') && list.ends_with(')')) || (list.starts_with('[') && list.ends_with(']'));
+  if (bracketed) list = list.substr(1, list.size() - (list.ends_with(",)") ? 3 : 2));  // Python's (4,)
   Shape shape;
-  for (const std::string_view piece : split_at(bracketed ? list.substr(1, list.size() - 2) : list, "xX,*")) {
+  for (const std::string_view piece : split_at(list, "xX,*")) {
     const char* const end = piece.data() + piece.size();
     const auto [rest, error] = std::from_chars(piece.data(), end, shape.emplace_back());
     if (error != std::errc{} || rest != end) {

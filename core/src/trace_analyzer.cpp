@@ -33,6 +33,16 @@ EnumMap<Pattern, Figure> as_shares(const EnumMap<Pattern, double>& counts) {
   return shares;
 }
 
+/// Without instructions, the access a turn of the loop earlier stands for the same instruction's last.
+double coalesced_at_lag(const AccessSample& sample, std::size_t lag, int line_shift) {
+  const auto addresses = sample.positions();
+  double count = 0;
+  for (std::size_t i = lag; i < addresses.size(); ++i) {
+    count += coalesced(addresses[i - lag] >> line_shift, addresses[i] >> line_shift) ? 1 : 0;
+  }
+  return count / static_cast<double>(addresses.size() - lag);
+}
+
 struct PatternCounts {
   EnumMap<Pattern, double> accesses;
   EnumMap<Pattern, double> misses;
@@ -133,6 +143,7 @@ inline void TraceAnalyzer::follow(const TraceAccess& access, std::uint64_t addre
   if (access.instruction == 0) {
     const std::int64_t step = record(series_.steps);
     if (missed) series_.missing_steps.record(series_.missing_steps.last() + step);
+    series_.sample.offer(address, missed);
     series_.widest = std::max(series_.widest, bytes);
   } else {
     Site& site = sites_[access.instruction];
@@ -143,14 +154,16 @@ inline void TraceAnalyzer::follow(const TraceAccess& access, std::uint64_t addre
 }
 
 Result<> TraceAnalyzer::add(const TraceBatch& batch) {
-  constexpr std::size_t lookahead = 8;
+  constexpr std::size_t lookahead = 12;
+  constexpr std::uint32_t lines_that_stay_cached = 1 << 15;
   const std::uint64_t scale = tracker_ ? settings_.element_bytes : 1;
   const std::uint32_t line_bytes = 1U << line_shift_;
   const std::span<const TraceAccess> accesses = batch.accesses;
+  const auto line_at = [&](std::size_t i) { return accesses[i].position * scale >> line_shift_; };
+  const bool prefetching = stack_.distinct_lines() > lines_that_stay_cached;
   for (std::size_t i = 0; i < accesses.size(); ++i) {
-    if (i + 2 * lookahead < accesses.size()) {
-      stack_.prefetch(accesses[i + 2 * lookahead].position * scale >> line_shift_);
-      stack_.prefetch_stamp(accesses[i + lookahead].position * scale >> line_shift_);
+    if (prefetching && i + 3 * lookahead < accesses.size()) {
+      stack_.prefetch(line_at(i + 3 * lookahead), line_at(i + 2 * lookahead), line_at(i + lookahead));
     }
     const TraceAccess& access = accesses[i];
     const std::uint64_t address = access.position * scale;
@@ -226,10 +239,10 @@ MemoryAccessProfile TraceAnalyzer::profile() const {
 AccessFigures TraceAnalyzer::access_figures(const std::optional<AccessStatistics>& shaped) const {
   PatternCounts counts = count_patterns(sites_);
   // Addresses without sizes may well be those of 8-byte words.
-  const std::int64_t contiguous = std::max(series_.widest, counts_.unsized > 0 ? 8U : 1U);
-  const Walk all = read_walk(series_.steps.commonest(), series_.steps.steps(), {}, contiguous);
+  const Terrain terrain{.contiguous = std::max(series_.widest, counts_.unsized > 0 ? 8U : 1U)};
+  const Walk all = untangle(series_.steps, series_.sample, terrain);
   const Walk missing =
-      read_walk(series_.missing_steps.commonest(), series_.missing_steps.steps(), {}, contiguous);
+      read_walk(all.lag == 1 ? series_.missing_steps : steps_at_lag(series_.sample, all.lag, true), terrain);
   const auto misses = static_cast<double>(series_.missing_steps.steps());
   for (const Pattern pattern : enum_values<Pattern>) {
     counts.accesses[pattern] += all.shares[pattern] * static_cast<double>(series_.steps.steps());
@@ -238,7 +251,8 @@ AccessFigures TraceAnalyzer::access_figures(const std::optional<AccessStatistics
   counts.offer_stride(missing.stride, missing.shares[Pattern::strided] * misses);
   if (shaped) counts.accesses = shaped->pattern_shares;
 
-  const MemoryAccessProfile fractions = profile();
+  MemoryAccessProfile fractions = profile();
+  if (all.lag > 1) fractions.coalesced_ratio = coalesced_at_lag(series_.sample, all.lag, line_shift_);
   return {.line_utilization = exact(fractions.cache_line_utilization),
           .coalesced_ratio = exact(fractions.coalesced_ratio),
           .bank_conflict_ratio = exact(fractions.bank_conflict_rate),

@@ -73,8 +73,35 @@ template <unsigned Base>
   return end != start;
 }
 
+/// Goes on from the point of a whole number as NumPy and pandas write it: 12.0 or 1.200000e+01. Takes nothing
+/// if digits may have been rounded away, or if the point may set off thousands, as in 12.000.
+[[gnu::cold]] void take_fraction(const char*& at, std::uint64_t& number) {
+  const char* end = at + 1;
+  while (*end >= '0' && *end <= '9') ++end;
+  const std::string_view digits{at + 1, end};
+  std::uint64_t exponent = 0;
+  if (*end == 'e' || *end == 'E') {
+    end += end[1] == '+' ? 2 : 1;
+    if (!take_digits<10>(end, exponent)) return;
+  } else if (digits.size() == 3) {
+    return;
+  }
+  if (exponent > digits.size() || digits.find_first_not_of('0', exponent) != std::string_view::npos) return;
+  constexpr std::uint64_t exact_in_a_double = std::uint64_t{1} << 53;
+  std::uint64_t value = std::min(number, exact_in_a_double);
+  for (const char digit : digits.substr(0, exponent))
+    value = std::min(value * 10 + (digit - '0'), exact_in_a_double);
+  if (value == exact_in_a_double) return;
+  number = value;
+  at = end;
+}
+
 [[gnu::always_inline]] inline bool take_number(const char*& at, std::uint64_t& number) {
-  if (at[0] != '0' || (at[1] != 'x' && at[1] != 'X')) return take_digits<10>(at, number);
+  if (at[0] != '0' || (at[1] != 'x' && at[1] != 'X')) {
+    if (!take_digits<10>(at, number)) return false;
+    if (*at == '.') take_fraction(at, number);
+    return true;
+  }
   at += 2;
   return take_digits<16>(at, number);
 }
@@ -91,6 +118,13 @@ bool is_header(std::string_view line) {
   if (words.size() == 2 && (words[1] == "size" || words[1] == "bytes")) words.pop_back();
   return words.empty() ||
          (words.size() == 1 && (words[0] == "address" || words[0] == "addr" || words[0] == "index"));
+}
+
+/// What a spreadsheet writes in place of a number. It starts like a comment.
+bool is_error_cell(std::string_view line) {
+  constexpr std::array<std::string_view, 7> errors{"#N/A",  "#VALUE!", "#REF!", "#DIV/0!",
+                                                   "#NUM!", "#NAME?",  "#NULL!"};
+  return std::any_of(errors.begin(), errors.end(), [line](auto error) { return line.starts_with(error); });
 }
 
 /// Valgrind starts its own lines with `==PID==`, `--PID--` or `**PID**`, and lackey a superblock's with `SB`.
@@ -153,6 +187,7 @@ const char* TraceParser::read_other(const char*& at, TraceBatch& batch) {
     at = start + byte_order_mark.size();
     return read_line(at, batch);
   }
+  if (is_error_cell(line)) return "is a spreadsheet's error, where a number should be";
   if (line.empty() || line.starts_with('#') || is_valgrinds(line) || is_header(line)) return nullptr;
   if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff"))
     return "is UTF-16; save the trace as UTF-8";

@@ -64,6 +64,12 @@ bool is_diagonal(std::int64_t size, std::span<const Axis> axes) {
   return axes.size() > 1 && size == through_all;
 }
 
+/// From 0 to 1. Any few accesses that repeat show strides or broadcasts at some lag, so those count less.
+double order_of(const Walk& walk) {
+  return 1 - walk.shares[Pattern::random] -
+         0.4 * (walk.shares[Pattern::strided] + walk.shares[Pattern::broadcast]);
+}
+
 }  // namespace
 
 std::optional<Pattern> dominant_of(const EnumMap<Pattern, double>& shares) {
@@ -72,12 +78,14 @@ std::optional<Pattern> dominant_of(const EnumMap<Pattern, double>& shares) {
   return enum_values<Pattern>[best - shares.values.begin()];
 }
 
-Walk read_walk(std::span<const StepCount> commonest, std::uint64_t total, std::span<const Axis> axes,
-               std::int64_t contiguous) {
+Walk read_walk(const WalkTracker& tracker, const Terrain& terrain) {
+  const std::span<const Axis> axes = terrain.axes;
+  const std::int64_t contiguous = terrain.contiguous;
+  const std::uint64_t total = tracker.steps();
   Walk walk;
   if (total == 0) return walk;
   std::vector<StepCount> steps;
-  for (const StepCount& common : commonest) {
+  for (const StepCount& common : tracker.commonest()) {
     if (common.count == 0 || common.step == INT64_MIN) continue;
     steps.push_back(common);
     if (walk.stride == 0 && common.count > 1 && std::abs(common.step) > contiguous) walk.stride = common.step;
@@ -110,6 +118,41 @@ Walk read_walk(std::span<const StepCount> commonest, std::uint64_t total, std::s
   }
   walk.dominant = dominant_of(walk.shares);
   return walk;
+}
+
+WalkTracker steps_at_lag(const AccessSample& sample, std::size_t lag, bool misses_only) {
+  const auto positions = sample.positions();
+  WalkTracker steps;
+  steps.record(0);
+  for (std::size_t i = lag; i < positions.size(); ++i) {
+    if (!misses_only || sample.missed(i)) steps.record(steps.last() + positions[i] - positions[i - lag]);
+  }
+  return steps;
+}
+
+Walk untangle(const WalkTracker& steps, const AccessSample& sample, const Terrain& terrain) {
+  constexpr std::size_t longest_lag = 12;
+  constexpr double clear_gain = 0.06;
+  Walk best = read_walk(steps, terrain);
+  // A multiple of one steady stride may match an axis by chance.
+  if (steps.commonest().front().count * 5 > steps.steps() * 4) return best;
+  // The sample may have caught other phases than the whole has, so a lag must beat both.
+  const double least_order =
+      std::max(order_of(best), order_of(read_walk(steps_at_lag(sample, 1), terrain))) + clear_gain;
+  double best_score = 0;
+  for (std::size_t lag = 2; lag <= longest_lag && lag * 8 <= steps.steps() && least_order < 1; ++lag) {
+    const WalkTracker lagged = steps_at_lag(sample, lag);
+    const Walk walk = read_walk(lagged, terrain);
+    // Among lags of like order, the loop's own has the fewest kinds of step.
+    const double steady =
+        static_cast<double>(lagged.commonest().front().count) / static_cast<double>(lagged.steps());
+    const double score = order_of(walk) + clear_gain * steady;
+    if (order_of(walk) <= least_order || score <= best_score) continue;
+    best_score = score;
+    best = walk;
+    best.lag = lag;
+  }
+  return best;
 }
 
 }  // namespace cachelens

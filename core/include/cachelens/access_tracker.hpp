@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cachelens/access_sample.hpp"
 #include "cachelens/lru_cache.hpp"
 #include "cachelens/printable.hpp"
 #include "cachelens/stride_tracker.hpp"
@@ -72,8 +73,10 @@ class AccessTracker {
     }
     distance_sum_ += distance - first_distance_;
     distance_squares_ += (distance - first_distance_) * (distance - first_distance_);
-    if ((accesses_++ & unsampled_bits_) == 0) sample(linear_index);
-    misses_ += misses(cache_, linear_index) ? 1 : 0;
+    const bool missed = misses(cache_, linear_index);
+    ++accesses_;
+    misses_ += missed ? 1 : 0;
+    sample_.offer(linear_index, missed);
     return {};
   }
 
@@ -96,8 +99,7 @@ class AccessTracker {
   }
 
   [[nodiscard]] Result<> refuse(std::uint64_t linear_index) const;
-  void sample(std::uint64_t position);
-  [[nodiscard]] LayoutRecommendation recommend(Pattern pattern, std::int64_t stride) const;
+  [[nodiscard]] LayoutRecommendation recommend(const AccessStatistics& statistics) const;
   [[nodiscard]] LayoutRecommendation recommend_innermost(const TensorLayout::Axis& walked) const;
   template <typename Move>
   [[nodiscard]] double misses_saved(Move new_position) const;
@@ -111,16 +113,14 @@ class AccessTracker {
   int line_shift_ = 0;
   LruCache cache_{{}, 1};
 
-  BasicStrideTracker<8> steps_;
+  WalkTracker steps_;
   std::uint64_t accesses_ = 0;
   std::uint64_t misses_ = 0;
   /// The sums are of differences from the first distance, so that a steady stride loses no precision.
   double first_distance_ = 0;
   double distance_sum_ = 0;
   double distance_squares_ = 0;
-  /// Evenly spaced stretches of accesses: those whose number has none of `unsampled_bits_`.
-  std::vector<std::uint64_t> sample_;
-  std::uint64_t unsampled_bits_ = 0;
+  AccessSample sample_;
 };
 
 [[nodiscard]] std::string to_string(const AccessStatistics& statistics);

@@ -81,6 +81,9 @@ class BasicStrideTracker {
 /// One cache line in size.
 using StrideTracker = BasicStrideTracker<3>;
 
+/// For all the accesses of a walk together.
+using WalkTracker = BasicStrideTracker<8>;
+
 /// One instruction's steps, and the size of its accesses.
 struct StrideSite {
   const StrideTracker* steps = nullptr;

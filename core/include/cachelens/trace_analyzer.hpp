@@ -45,8 +45,9 @@ class TraceAnalyzer {
   };
   /// The accesses that come without an instruction, as one series.
   struct Series {
-    BasicStrideTracker<8> steps;
-    BasicStrideTracker<8> missing_steps;  ///< only the steps that led to a miss
+    WalkTracker steps;
+    WalkTracker missing_steps;  ///< only the steps that led to a miss
+    AccessSample sample;
     std::uint32_t widest = 0;
   };
   struct Counts {

@@ -98,6 +98,23 @@ BOOST_AUTO_TEST_CASE(other_walks_are_told_apart) {
   BOOST_TEST(change_of(probes) == "reorder");
 }
 
+BOOST_AUTO_TEST_CASE(walks_that_a_loop_interleaves_are_untangled) {
+  const auto updated = walk({512, 512}, 1 << 19, [](Index i) { return columns(512, 512)(i / 2); });
+  BOOST_TEST(pattern_of(updated) == "column_major");
+  BOOST_TEST(change_of(updated) == "transpose");
+  BOOST_TEST(pattern_of(walk({3000}, 3000, [](Index i) { return i % 3 * 1000 + i / 3; })) == "sequential");
+  const auto stencil = [](Index i) { return i / 5 + std::array<Index, 5>{0, 199, 200, 201, 400}[i % 5]; };
+  BOOST_TEST(pattern_of(walk({200, 200}, 100'000, stencil)) == "row_major");
+  const auto transposing = [](Index i) { return i % 2 == 0 ? i / 2 : columns(512, 512)(i / 2); };
+  BOOST_TEST(change_of(walk({512, 512}, 1 << 19, transposing)) == "reorder");
+  BOOST_TEST(pattern_of(walk({64, 512}, 512, [](Index i) { return i * 64; })) == "strided");
+}
+
+BOOST_AUTO_TEST_CASE(a_saving_is_not_inflated_by_sampling) {
+  // A column's 300 lines stay in the cache, so either layout misses once a line.
+  BOOST_TEST(walk({300, 700}, 210'000, columns(300, 700)).recommendation.value().misses_saved.value() < 0.05);
+}
+
 BOOST_AUTO_TEST_CASE(phases_share_the_patterns) {
   const AccessStatistics statistics =
       walk({100, 100}, 40000, [](Index i) { return i < 30000 ? i % 10000 : columns(100, 100)(i - 30000); });
@@ -167,6 +184,7 @@ BOOST_AUTO_TEST_CASE(impossible_input_is_an_error_and_is_not_recorded) {
 BOOST_AUTO_TEST_CASE(shapes_and_formats_are_read_as_typed) {
   for (const auto* text : {"8x3", "8 X 3", "8, 3", "(8, 3)", "[8,3]"})
     BOOST_TEST(parse_shape(text).value() == (Shape{8, 3}));
+  BOOST_TEST(parse_shape("(8,)").value() == Shape{8});
   for (const auto* text : {"", "8x", "-8x3", "8.5", "99999999999999999999"}) BOOST_TEST(!parse_shape(text));
   BOOST_TEST((parse_memory_format("Channels_Last_3D").value() == MemoryFormat::channels_last_3d));
   BOOST_TEST(!parse_memory_format("nchw16"));

@@ -52,11 +52,12 @@ AccessFigures profile_of(std::uint32_t bytes, const std::function<Address(Addres
 BOOST_AUTO_TEST_SUITE(trace)
 
 BOOST_AUTO_TEST_CASE(spelling_changes_nothing) {
-  for (const auto* text : {"16 4\n255 8\n", "0x10,4\n0XFF,8",
-                           "\xef\xbb\xbf"
-                           "16\t4\r\n\r\n  255 ; 8  \r\n",
-                           "16 4\r255 8\r", "# title\n==1== Lackey\n16 4 # first\n--1-- note\n,\n0xff 0x8\n",
-                           "Address,Size\n\"16\",\"4\"\n255,8,\n"}) {
+  for (const auto* text :
+       {"16 4\n255 8\n", "0x10,4\n0XFF,8",
+        "\xef\xbb\xbf"
+        "16\t4\r\n\r\n  255 ; 8  \r\n",
+        "16 4\r255 8\r", "# title\n==1== Lackey\n16 4 # first\n--1-- note\n,\n0xff 0x8\n",
+        "Address,Size\n\"16\",\"4\"\n255,8,\n", "16.0,4.0\n2.550000000000000000e+02 8.000000E+00\n"}) {
     BOOST_TEST(parsed(text) == "16:4@0 255:8@0 ");
   }
   for (const auto* text : {"==7== Lackey\nI  0040,3\n L 00ff,8\nI  0043,2\n M 10,4\n S 20,1\n==7== \n",
@@ -67,9 +68,28 @@ BOOST_AUTO_TEST_CASE(spelling_changes_nothing) {
 }
 
 BOOST_AUTO_TEST_CASE(a_wrong_line_is_named_by_its_number) {
-  for (const std::string line :
-       {"ff", "12ab", "-4", "--4", "1.5", "0x", "1 2 3", "1,024", "\"1,234\"", "size,address", "8 0",
-        "8 65537", "18446744073709551616", "0x10000000000000000", "0xffffffffffffffff 2", " L 10,4"}) {
+  for (const std::string line : {"ff",
+                                 "12ab",
+                                 "-4",
+                                 "--4",
+                                 "1.5",
+                                 "0x",
+                                 "1 2 3",
+                                 "1,024",
+                                 "\"1,234\"",
+                                 "size,address",
+                                 "8 0",
+                                 "8 65537",
+                                 "18446744073709551616",
+                                 "0x10000000000000000",
+                                 "0xffffffffffffffff 2",
+                                 " L 10,4",
+                                 "12.000",
+                                 "1.23457E+11",
+                                 "1.25e+01",
+                                 "1.5e-01",
+                                 "9.007199254740993e+15",
+                                 "#N/A,8"}) {
     BOOST_TEST(parsed("1\r\n\r\n" + line + "\r\n2\r\n").starts_with("line 3: "), line);
   }
   for (const std::string line : {" L 04", " L zz,4", " L 10,4x", " X 10,4", "42"}) {
@@ -98,6 +118,18 @@ BOOST_AUTO_TEST_CASE(known_walks_give_their_profile) {
   const AccessFigures column = profile_of(8, [](Address i) { return i % 1024 * 8192 + i / 1024 * 8; });
   BOOST_TEST(column.line_utilization.value().value == 0.125);
   BOOST_TEST(column.stride_bytes.value() == 8192);
+}
+
+BOOST_AUTO_TEST_CASE(interleaved_arrays_are_told_apart_without_instructions) {
+  const AccessFigures streams = profile_of(8, [](Address i) { return i % 3 * 1'000'000 + i / 3 * 8; });
+  BOOST_TEST(name_of(streams.dominant_pattern.value()) == "sequential");
+  BOOST_TEST(streams.coalesced_ratio.value().value == 1);
+  const auto multiply = analyzed(400'000, [](Address i) {
+    const Address k = i / 2 % 1000;
+    return TraceAccess{8 * (i % 2 == 0 ? k : 1'000'000 + k * 1000 + i / 2000), 0, 8};
+  });
+  BOOST_TEST(multiply.advice.at(0).rule == "large_stride");
+  BOOST_TEST(multiply.advice.at(0).evidence.at("stride_bytes") == 8000);
 }
 
 BOOST_AUTO_TEST_CASE(the_curve_is_that_of_a_cache_of_each_size) {

@@ -23,8 +23,7 @@ constexpr auto shortest_hold_for_watch = 300us;
 /// A line touched more often than this is in constant use, and is taken to be used again at once.
 constexpr std::uint32_t max_foreseen_traps = 64;
 
-// What the timers cost the target.
-constexpr auto cost_per_sample = 6us;
+/// What the timers add to each context switch of the target.
 constexpr auto cost_per_switch = 2us;
 
 }  // namespace
@@ -56,7 +55,8 @@ class Follower::Visit {
 
   Result<Attempt> run(Random& random) {
     const auto followed = sample_and_follow(random);
-    attempt_.harm += cost_per_sample * history().samples() + cost_per_switch * history().switches();
+    attempt_.harm +=
+        follower_.timing_.sample_cost * history().samples() + cost_per_switch * history().switches();
     if (!followed) return fail(followed.error());
     if (!attempt_.lost.empty()) return attempt_;
 
@@ -179,7 +179,7 @@ class Follower::Visit {
     tally.sampled = locate(sample.registers.ip);
     tally.held = attempt_.hold.has_value();
     if (const auto& earlier = history().earlier(); earlier && runs(burst, earlier->registers.ip)) {
-      tally.measured_pace = follower_.pace_.between(*earlier, sample);
+      tally.measured_pace = follower_.pace_.between(*earlier, sample, follower_.timing_.sample_cost);
     }
     follower_.pace_.clear();
     if (plan_) tally.watch = watch_result(burst, watched);
@@ -196,7 +196,7 @@ class Follower::Visit {
   std::optional<WatchResult> watch_result(const Burst& burst,
                                           const std::optional<LineWatch::Outcome>& watched) {
     if (plan_->foreseen_traps() > max_foreseen_traps)
-      return WatchResult{static_cast<float>(plan_->waiting_lines), 0, 1};
+      return WatchResult{static_cast<float>(plan_->waiting_lines), 0, true};
     if (!watched) return std::nullopt;
     const WatchCosts& costs = *follower_.watch_costs_;
     const double slowed = model_.watching.time_lost(costs);
@@ -226,7 +226,7 @@ class Follower::Visit {
 };
 
 Follower::Follower(const ReplayOptions& options, const UsableCpus& cpus)
-    : options_{options}, cpus_{cpus}, tallier_{options.caches} {
+    : options_{options}, cpus_{cpus}, timing_{HostTiming::measure()}, tallier_{options.caches, timing_.core} {
   if (const auto costs = LineWatch::measure_costs(); costs && options.caches.line_bytes == 64)
     watch_costs_ = *costs;
 }
@@ -234,7 +234,7 @@ Follower::Follower(const ReplayOptions& options, const UsableCpus& cpus)
 Result<Attempt> Follower::attempt(const PickedThread& thread, AddressSpace& space, TargetModel& model,
                                   Random& random) {
   // A random delay keeps samples from falling in step with a thread's waking.
-  const std::chrono::microseconds delay{std::uniform_int_distribution{150, 500}(random)};
+  const std::chrono::microseconds delay{std::uniform_int_distribution{250, 700}(random)};
   auto sampler = Sampler::open(thread.stat.pid, delay);
   if (!sampler) return fail(explain_denial(sampler.error(), Privileged::user_events, thread.pid));
   return Visit{*this, thread, space, model, std::move(*sampler)}.run(random);

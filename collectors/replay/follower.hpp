@@ -6,6 +6,7 @@
 #include "cachelens/burst_tallier.hpp"
 #include "replay/address_space.hpp"
 #include "replay/cpu_visit.hpp"
+#include "replay/host_timing.hpp"
 #include "replay/loop_pace.hpp"
 #include "replay/replayer.hpp"
 #include "replay/thread_picker.hpp"
@@ -53,6 +54,7 @@ class Follower {
   std::optional<WatchCosts> watch_costs_;  ///< empty where lines can't be watched
   x86::Interpreter interpreter_;
   x86::ClockPages clock_;
+  HostTiming timing_;
   LoopPace pace_;
   BurstTallier tallier_;
   Symbolizer symbolizer_;

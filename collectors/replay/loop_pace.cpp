@@ -10,10 +10,6 @@
 namespace cachelens {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// What the first sample's interrupt takes out of the time between the two.
-constexpr auto interrupt_cost = 4us;
 constexpr std::size_t min_changes = 3;
 constexpr double fastest_pace = 0.02;
 constexpr double slowest_pace = 500;
@@ -64,7 +60,8 @@ std::optional<LoopPace::Counter> LoopPace::counter_in(unsigned index) const {
   return straight ? std::optional{counter} : std::nullopt;
 }
 
-std::optional<float> LoopPace::between(const TimerRecord& earlier, const TimerRecord& later) const {
+std::optional<float> LoopPace::between(const TimerRecord& earlier, const TimerRecord& later,
+                                       std::chrono::nanoseconds sample_cost) const {
   const auto gap = later.time - earlier.time;
   if (count_ <= min_changes || gap < Sampler::lead / 2 || gap > Sampler::lead * 3 / 2) return std::nullopt;
   std::vector<double> distances;
@@ -81,8 +78,8 @@ std::optional<float> LoopPace::between(const TimerRecord& earlier, const TimerRe
   }
   if (distances.empty()) return std::nullopt;
   std::sort(distances.begin(), distances.end());
-  const double pace = std::chrono::duration<double, std::nano>{gap - interrupt_cost}.count() /
-                      distances[distances.size() / 2];
+  const double pace =
+      std::chrono::duration<double, std::nano>{gap - sample_cost}.count() / distances[distances.size() / 2];
   if (pace < fastest_pace || pace > slowest_pace) return std::nullopt;
   return static_cast<float>(pace);
 }

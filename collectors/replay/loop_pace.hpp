@@ -21,7 +21,8 @@ class LoopPace {
 
   void add(std::uint32_t executed, const Values& registers);
   /// Nanoseconds an instruction between two samples, the later of which began the burst.
-  [[nodiscard]] std::optional<float> between(const TimerRecord& earlier, const TimerRecord& later) const;
+  [[nodiscard]] std::optional<float> between(const TimerRecord& earlier, const TimerRecord& later,
+                                             std::chrono::nanoseconds sample_cost) const;
   /// Wipes the target's values.
   void clear();
 

@@ -33,7 +33,7 @@ class SampleHistory {
 class Sampler {
  public:
   /// A second sample is taken this long before the one that wakes us, to measure a loop's pace.
-  static constexpr std::chrono::microseconds lead{40};
+  static constexpr std::chrono::microseconds lead{80};
 
   /// The sample is due after `delay` of the thread's CPU time.
   [[nodiscard]] static Result<Sampler> open(pid_t thread, std::chrono::microseconds delay);

@@ -25,7 +25,8 @@ void WatchPolicy::learn(const BurstTally& tally, bool copying) {
   if (tally.counts.accesses == 0) return;
   blend(l2_miss_ratio_, tally.counts.l2_misses / tally.counts.accesses);
   blend(far_lines_per_nanosecond_,
-        tally.far / (tally.counts.instructions * tally.measured_pace.value_or(tally.modelled_pace)));
+        tally.far / (tally.counts.instructions *
+                     tally.measured_pace.value_or(tally.modelled_pace + tally.l2_stall / 2)));
 }
 
 double WatchPolicy::time_lost(const WatchCosts& costs) const {

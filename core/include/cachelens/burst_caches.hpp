@@ -27,7 +27,7 @@ struct KeptCore {
 /// The reads, or the plain writes, of one instruction in one burst.
 struct AccessSite {
   StrideTracker steps;
-  std::uint64_t last_address = 0;
+
   std::uint32_t instruction = 0;
   std::uint32_t bytes = 0;
   std::uint32_t accesses = 0;
@@ -50,6 +50,8 @@ class BurstCaches {
   /// Fills in the tally's reuse distances, and gives what each site did from access `first_counted` on.
   /// The sites are valid until the next call.
   std::span<AccessSite> run(const Burst& burst, std::size_t first_counted, KeptCore& core, BurstTally& tally);
+  /// For each counted access of the last burst.
+  [[nodiscard]] std::span<const Served> served() const { return served_; }
 
  private:
   class Pass;
@@ -58,6 +60,7 @@ class BurstCaches {
   ReuseStack stack_;
   LruCache empty_l2_;
   std::vector<std::uint64_t> first_touches_;
+  std::vector<Served> served_;
   std::vector<AccessSite> sites_;
   std::vector<std::uint32_t> site_numbers_;  ///< two for each instruction; 0 is none
 };

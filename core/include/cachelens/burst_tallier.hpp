@@ -11,7 +11,8 @@ class BurstTallier {
  public:
   using Locate = std::function<CodeLocation(std::uint64_t address)>;
 
-  explicit BurstTallier(const CacheConfig& caches) : caches_{caches}, line_bytes_{caches.line_bytes} {}
+  BurstTallier(const CacheConfig& caches, CoreSpeed speed)
+      : caches_{caches}, line_bytes_{caches.line_bytes}, speed_{speed} {}
 
   /// Fills in all but the sample's location, the measured pace and the watch.
   [[nodiscard]] BurstTally tally(const Burst& burst, KeptCore& core, const Locate& locate);
@@ -19,6 +20,7 @@ class BurstTallier {
  private:
   BurstCaches caches_;
   std::uint32_t line_bytes_;
+  CoreSpeed speed_;
 };
 
 }  // namespace cachelens

@@ -54,8 +54,7 @@ struct FarSample {
 struct WatchResult {
   float waiting_lines = 0;  ///< lines last touched in the burst's first half; the watched one stands for them
   float nanoseconds = 0;    ///< of the thread's time on a CPU
-  /// The reuses that this one stands for, since only half a line can be watched. 0 if the watch ended first.
-  float reuses = 0;
+  bool reused = false;      ///< or else the watch ended first
 };
 
 struct BurstTally {
@@ -66,9 +65,10 @@ struct BurstTally {
   Counts counts;
   std::vector<FunctionTally> functions;  ///< the busiest few
 
-  std::uint64_t loop = 0;              ///< the address of the code that ran most
-  float modelled_pace = 1;             ///< nanoseconds an instruction
-  std::optional<float> measured_pace;  ///< likewise, where a loop's counter showed it
+  std::uint64_t loop = 0;              ///< the same for bursts that should go at the same pace
+  float modelled_pace = 1;             ///< nanoseconds an instruction, if nothing missed L2
+  float l2_stall = 0;                  ///< what the misses in the kept L2 would add to that
+  std::optional<float> measured_pace;  ///< in all, where a loop's counter showed it
 
   float doubtful_l1_misses = 0;  ///< that a longer warm-up might have turned into hits
   float certain_l2_misses = 0;   ///< whatever came before the burst

@@ -20,7 +20,7 @@ struct WatchedWord {
 };
 
 struct WatchPlan {
-  std::array<WatchedWord, 4> words;  ///< the one touched last, then three others of its line
+  std::array<WatchedWord, 4> words;  ///< among them the one touched last
   std::uint32_t waiting_lines = 0;
   std::uint32_t instruction = 0;  ///< that touched it last
 

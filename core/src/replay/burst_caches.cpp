@@ -34,8 +34,8 @@ class BurstCaches::Pass {
       ++site.accesses;
       site.coalesced += site.steps.coalesces(access.address, line_shift_);
       site.steps.record(access.address);
-      site.last_address = access.address;
       if (outcome.distance == 0 && !outcome.l1_miss) continue;
+      if (outcome.l1_miss) scratch_.served_[i] = outcome.l2_miss ? Served::from_beyond : Served::by_l2;
 
       const bool far = outcome.distance == ReuseStack::first_touch;
       site.l1_misses += outcome.l1_miss;
@@ -142,6 +142,7 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
   empty_l2_.clear();
   first_touches_.clear();
   sites_.clear();
+  served_.assign(burst.accesses.size(), Served::by_l1);
   site_numbers_.assign(2 * burst.instructions.size(), 0);
 
   Pass pass{*this, burst, core};

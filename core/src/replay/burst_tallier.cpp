@@ -20,51 +20,35 @@ std::size_t first_counted_step(const Burst& burst) {
   return step;
 }
 
-std::int64_t usual_step(const AccessSite& site) { return site.steps.commonest().front().step; }
-
-/// An unrolled loop is sequential if its instructions, which share a step, together cover that step.
-void classify(std::span<AccessSite> sites, const Dataflow& dataflow) {
-  std::vector<AccessSite*> order;
+void classify(std::span<AccessSite> sites) {
+  std::vector<AccessSite*> known;
+  std::vector<StrideSite> strides;
   for (AccessSite& site : sites) {
-    if (site.steps.steps() >= min_steps_for_pattern) order.push_back(&site);
+    if (site.steps.steps() < min_steps_for_pattern) continue;
+    known.push_back(&site);
+    strides.push_back({&site.steps, site.bytes});
   }
-  std::sort(order.begin(), order.end(), [](const AccessSite* a, const AccessSite* b) {
-    return std::pair{usual_step(*a), a->last_address} < std::pair{usual_step(*b), b->last_address};
-  });
-  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-    const std::int64_t step = usual_step(**first);
-    const std::uint64_t reach = step < 0 ? -static_cast<std::uint64_t>(step) : step;
-    std::uint64_t covered = (*first)->bytes;
-    for (++last; last != order.end() && usual_step(**last) == step; ++last) {
-      const std::uint64_t gap = (*last)->last_address - last[-1]->last_address;
-      if (gap > reach) break;
-      covered += std::min<std::uint64_t>(gap, (*last)->bytes);
-    }
-    std::for_each(first, last, [&](AccessSite* site) {
-      site->kind = site->steps.classify(covered);
-      if (site->kind->pattern == Pattern::random && dataflow.chases[site->instruction])
-        site->kind->pattern = Pattern::pointer_chase;
-    });
-  }
+  auto site = known.begin();
+  for (const StrideClass& kind : classify_together(strides)) (*site++)->kind = kind;
 }
 
 bool sweeps(const AccessSite& site) {
   return site.kind && (site.kind->pattern == Pattern::sequential || site.kind->pattern == Pattern::strided);
 }
 
-/// The cycles lost to a site's misses. Prefetch hides most of a sweep's, and independent misses overlap.
-double stall_cycles(const AccessSite& site, std::uint32_t line_bytes) {
-  struct Cost {
-    double l1_miss;
-    double l2_miss;
-  };
-  const bool prefetched = sweeps(site) && std::abs(site.kind->stride) <= 4 * std::int64_t{line_bytes};
-  const bool chases = site.kind && site.kind->pattern == Pattern::pointer_chase;
-  const Cost cost = prefetched     ? Cost{1, 6}
-                    : chases       ? Cost{11, 120}
-                    : sweeps(site) ? Cost{3, 15}
-                                   : Cost{4, 30};
-  return site.l1_misses * cost.l1_miss + site.l2_misses * cost.l2_miss;
+std::vector<bool> find_prefetched(const Burst& burst, std::span<const AccessSite> sites,
+                                  std::int64_t line_bytes) {
+  std::vector<bool> prefetched(burst.instructions.size());
+  for (const AccessSite& site : sites) {
+    if (sweeps(site) && std::abs(site.kind->stride) <= 4 * line_bytes) prefetched[site.instruction] = true;
+  }
+  return prefetched;
+}
+
+/// One piece of code goes at very different paces over data that is in cache and data that isn't.
+std::uint64_t loop_key(std::uint64_t hottest_code, const BurstTally& tally) {
+  const bool misses = tally.counts.l1_misses > 0.03F * tally.counts.accesses;
+  return hottest_code * 2 + misses;
 }
 
 void add_site(const AccessSite& site, std::uint32_t line_bytes, Counts& counts) {
@@ -96,7 +80,7 @@ class FunctionTable {
   FunctionTable(const Burst& burst, const BurstTallier::Locate& locate)
       : burst_{burst}, locate_{locate}, row_of_(burst.instructions.size(), none) {}
 
-  /// Returns the address of the code that ran most.
+  /// Returns a key for the code that ran most.
   std::uint64_t add_steps(std::span<const Step> steps) {
     // A step's count is added where it starts and taken off where it ends, so a running sum gives the runs.
     std::vector<std::int32_t> changes(burst_.instructions.size() + 1);
@@ -104,16 +88,18 @@ class FunctionTable {
       ++changes[step.first_instruction];
       --changes[step.first_instruction + step.count];
     }
-    std::pair<std::int32_t, std::uint64_t> hottest;
+    std::pair<std::int32_t, std::uint32_t> hottest;
     std::int32_t runs = 0;
     for (std::uint32_t index = 0; index < burst_.instructions.size(); ++index) {
       if ((runs += changes[index]) == 0) continue;
       const Instruction& instruction = burst_.instructions[index];
       if (changes[index] == 0 && follows_previous(index)) row_of_[index] = row_of_[index - 1];
       add_instruction(instruction, static_cast<float>(runs), row(index).tally.counts);
-      hottest = std::max(hottest, {runs, instruction.address / 256});
+      hottest = std::max(hottest, {runs, index});
     }
-    return hottest.second * 256;
+    // Its function tells it from a neighbour, and the rounding keeps a loop's branches together.
+    return std::hash<const Function*>{}(row(hottest.second).tally.worst.function.get()) * 31 +
+           locate_(burst_.instructions[hottest.second].address).offset / 512;
   }
 
   void add(const AccessSite& site, std::uint32_t line_bytes) {
@@ -196,32 +182,28 @@ Counts& Counts::operator+=(const Counts& other) {
 }
 
 BurstTally BurstTallier::tally(const Burst& burst, KeptCore& core, const Locate& locate) {
-  constexpr double nanoseconds_per_cycle = 0.28;
-  constexpr double surprise_cycles = 20;
-
   BurstTally tally{.executed = burst.executed, .end = burst.end};
   if (burst.executed < min_burst_instructions) return tally;
   const std::size_t first_counted = first_counted_step(burst);
   const auto counted = std::span{burst.steps}.subspan(first_counted);
   const auto sites = caches_.run(burst, counted.front().first_access, core, tally);
-  const Dataflow dataflow = trace_dataflow(burst, counted);
-  classify(sites, dataflow);
+  classify(sites);
+  const Mishaps mishaps{caches_.served(), find_prefetched(burst, sites, line_bytes_),
+                        core.branches.surprises(burst)};
+  const Dataflow dataflow = trace_dataflow(burst, first_counted, mishaps, speed_);
+  tally.modelled_pace = dataflow.pace;
+  tally.l2_stall = dataflow.l2_stall;
 
   FunctionTable functions{burst, locate};
-  tally.loop = functions.add_steps(counted);
-  core.branches.surprises(burst, std::span{burst.steps}.first(first_counted));
-  double stalls = surprise_cycles * core.branches.surprises(burst, counted);
-  for (const AccessSite& site : sites) {
+  const std::uint64_t hottest = functions.add_steps(counted);
+  for (AccessSite& site : sites) {
+    if (site.kind && site.kind->pattern == Pattern::random && dataflow.chases[site.instruction])
+      site.kind->pattern = Pattern::pointer_chase;
     functions.add(site, line_bytes_);
-    stalls += stall_cycles(site, line_bytes_);
     if (sweeps(site)) tally.far_in_sweeps += static_cast<float>(site.far);
   }
   functions.finish(tally);
-  // A string instruction is one instruction, however much it moves.
-  const double busy = std::max<double>(dataflow.cycles_per_instruction * tally.counts.instructions,
-                                       tally.counts.accesses / 3);
-  tally.modelled_pace =
-      static_cast<float>((busy + stalls) / tally.counts.instructions * nanoseconds_per_cycle);
+  tally.loop = loop_key(hottest, tally);
   return tally;
 }
 

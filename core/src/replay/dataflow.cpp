@@ -8,12 +8,23 @@ namespace cachelens {
 namespace {
 
 constexpr std::uint32_t no_load = ~std::uint32_t{0};
-constexpr std::size_t stretches = 3;
-constexpr std::uint32_t stretch_instructions = 700;
-constexpr float instructions_per_cycle = 5;
-constexpr float load_cycles = 4;
+constexpr std::size_t stretches = 4;
+constexpr std::uint32_t stretch_instructions = 600;
 constexpr std::size_t reorder_window = 256;
 constexpr int longest_chase_loop = 4;
+
+// In cycles.
+constexpr float load_cycles = 4;
+constexpr float surprise_cycles = 14;
+constexpr float taken_branch_cycles = 0.6F;
+struct Fill {
+  float latency;
+  float gap;  ///< before the next line can follow
+};
+constexpr Fill from_l2{10, 2};
+constexpr Fill from_beyond{80, 20};
+constexpr Fill prefetched_from_l2{0, 2};
+constexpr Fill prefetched_from_beyond{0, 10};
 
 /// When a value is ready, and the load that it waited for.
 struct Value {
@@ -21,43 +32,106 @@ struct Value {
   std::uint32_t load = no_load;
 };
 
-/// An out-of-order core with nothing to wait for but its own results.
+Value later(Value a, Value b) {
+  const Value& last = a.ready > b.ready ? a : b;
+  return {last.ready, last.load != no_load ? last.load : std::min(a.load, b.load)};
+}
+
 class Core {
  public:
-  explicit Core(std::vector<std::uint32_t>& address_sources) : address_sources_{address_sources} {}
+  /// No access goes further for its line than `furthest`.
+  Core(const Burst& burst, const Mishaps& mishaps, Served furthest, float instructions_per_cycle)
+      : burst_{burst},
+        mishaps_{mishaps},
+        furthest_{furthest},
+        issue_cycles_{1 / instructions_per_cycle},
+        address_sources_(burst.instructions.size(), no_load) {}
 
-  void execute(const Instruction& instruction, std::uint32_t index, const Access* access) {
-    float& retired_long_ago = retired_[count_++ % reorder_window];
-    issued_ = std::max(issued_ + 1 / instructions_per_cycle, retired_long_ago);
-    Value result = latest(instruction.reads);
-    if (access && access->reads) result = later(result, load(instruction, index, access->address));
-    result.ready = std::max(result.ready, issued_);
-    // A plain load or store passes its value on; the stack pointer is updated for free.
-    if (!access || instruction.latency > 1) result.ready += instruction.latency;
-    if (access && access->writes) stored_[slot_of(access->address)] = {access->address, result};
-    for (RegisterSet rest = instruction.writes & ~stack_pointer; rest != 0; rest &= rest - 1) {
-      registers_[std::countr_zero(rest)] = result;
+  float cycles_per_instruction(std::size_t first_step) {
+    const std::size_t steps = burst_.steps.size() - first_step;
+    std::size_t step = first_step;
+    for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
+      step = std::max(step, first_step + steps * stretch / stretches);
+      while (step < burst_.steps.size() && count_ < (stretch + 1) * stretch_instructions) run(step++);
     }
-    retired_long_ago = finished_ = std::max(finished_, result.ready);
+    return std::max(finished_, issued_) / static_cast<float>(std::max<std::size_t>(count_, 1));
   }
 
-  /// A step ends in a branch, of which a core takes about one a cycle.
-  void end_step() { step_ended_ = issued_ = std::max(issued_, step_ended_ + 0.75F); }
-  [[nodiscard]] float cycles() const { return std::max(finished_, issued_); }
-  [[nodiscard]] std::size_t instructions() const { return count_; }
+  /// For each instruction, the load that its address came from.
+  [[nodiscard]] std::span<const std::uint32_t> address_sources() const { return address_sources_; }
 
  private:
   static constexpr RegisterSet stack_pointer = 1 << 4;
-  struct Stored {
+  struct Held {
     std::uint64_t address = 0;
     Value value;
   };
 
-  static Value later(Value a, Value b) {
-    const Value& last = a.ready > b.ready ? a : b;
-    return {last.ready, last.load != no_load ? last.load : std::min(a.load, b.load)};
+  void run(std::size_t number) {
+    const Step& step = burst_.steps[number];
+    if (mishaps_.surprises[number]) issued_ = std::max(issued_, last_result_ + surprise_cycles);
+    const std::size_t end =
+        number + 1 == burst_.steps.size() ? burst_.accesses.size() : burst_.steps[number + 1].first_access;
+    std::size_t next = step.first_access;
+    for (std::uint32_t index = step.first_instruction; index < step.first_instruction + step.count; ++index) {
+      const std::size_t first = next;
+      while (next < end && burst_.accesses[next].instruction == index) ++next;
+      execute(index, first, next);
+    }
+    step_ended_ = issued_ = std::max(issued_, step_ended_ + taken_branch_cycles);
   }
-  [[nodiscard]] std::size_t slot_of(std::uint64_t address) const { return address / 4 % stored_.size(); }
+
+  void execute(std::uint32_t index, std::size_t first_access, std::size_t end_access) {
+    const Instruction& instruction = burst_.instructions[index];
+    float& retired_long_ago = retired_[count_++ % reorder_window];
+    issued_ = std::max(issued_ + issue_cycles_, retired_long_ago);
+    Value result = later(latest(instruction.reads), {issued_});
+    const Value pointer = later(latest(instruction.address_reads), {issued_});
+    for (std::size_t number = first_access; number < end_access; ++number) {
+      const Access& access = burst_.accesses[number];
+      // A gather or a string instruction makes many accesses.
+      if (number > first_access) issued_ += 0.5F;
+      const float arrives = fetch(number, pointer.ready);
+      if (access.reads) result = later(result, load(access, pointer, arrives));
+    }
+    // A plain load or store passes its value on; the stack pointer is updated for free.
+    if (first_access == end_access || instruction.latency > 1) result.ready += instruction.latency;
+    if (first_access < end_access && burst_.accesses[first_access].writes) {
+      const std::uint64_t address = burst_.accesses[first_access].address;
+      stored_[address / 4 % stored_.size()] = {address, result};
+    }
+    for (RegisterSet rest = instruction.writes & ~stack_pointer; rest != 0; rest &= rest - 1) {
+      registers_[std::countr_zero(rest)] = result;
+    }
+    last_result_ = result.ready;
+    retired_long_ago = finished_ = std::max({finished_, result.ready, next_fill_});
+  }
+
+  /// When the access's line is in L1. Another access to a line that is on its way waits for it too.
+  float fetch(std::size_t number, float asked) {
+    constexpr std::uint64_t line_bytes = 64;
+    const Access& access = burst_.accesses[number];
+    const std::uint64_t line = access.address / line_bytes;
+    Held& arriving = arriving_[line % arriving_.size()];
+    if (const Served served = std::min(mishaps_.accesses[number], furthest_); served != Served::by_l1) {
+      const bool early = mishaps_.prefetched[access.instruction];
+      const Fill fill = served == Served::by_l2 ? (early ? prefetched_from_l2 : from_l2)
+                                                : (early ? prefetched_from_beyond : from_beyond);
+      const float start = std::max(issued_, next_fill_);
+      next_fill_ = start + fill.gap;
+      arriving = {line, {std::max(start, asked) + fill.latency}};
+    }
+    return arriving.address == line ? std::max(asked, arriving.value.ready) : asked;
+  }
+
+  Value load(const Access& access, Value pointer, float arrives) {
+    // A value that was only parked in memory still comes from where it came from.
+    if (const Held& stored = stored_[access.address / 4 % stored_.size()]; stored.address == access.address) {
+      return {std::max(stored.value.ready, pointer.ready) + 1, stored.value.load};
+    }
+    if (pointer.load != no_load) address_sources_[access.instruction] = pointer.load;
+    return {arrives + load_cycles, access.instruction};
+  }
 
   [[nodiscard]] Value latest(RegisterSet registers) const {
     Value value;
@@ -66,80 +140,68 @@ class Core {
     return value;
   }
 
-  Value load(const Instruction& instruction, std::uint32_t index, std::uint64_t address) {
-    const Value pointer = latest(instruction.address_reads);
-    // A value that was only parked in memory still comes from where it came from.
-    if (const Stored& stored = stored_[slot_of(address)]; stored.address == address) {
-      return {std::max(stored.value.ready, pointer.ready) + load_cycles / 2, stored.value.load};
-    }
-    if (pointer.load != no_load) address_sources_[index] = pointer.load;
-    return {std::max(pointer.ready, issued_) + load_cycles, index};
-  }
-
-  std::vector<std::uint32_t>& address_sources_;
+  const Burst& burst_;
+  const Mishaps& mishaps_;
+  Served furthest_;
+  float issue_cycles_;
+  std::vector<std::uint32_t> address_sources_;
   std::array<Value, 64> registers_{};
-  std::array<Stored, 127> stored_{};
+  std::array<Held, 127> stored_{};
+  std::array<Held, 31> arriving_{};
   std::array<float, reorder_window> retired_{};
   std::size_t count_ = 0;
   float issued_ = 0;
   float finished_ = 0;
+  float last_result_ = 0;
   float step_ended_ = 0;
+  float next_fill_ = 0;
 };
 
-void run_stretch(const Burst& burst, std::span<const Step> steps, Core& core) {
-  for (const Step& step : steps) {
-    if (core.instructions() >= stretch_instructions) return;
-    const std::size_t end = &step == &burst.steps.back() ? burst.accesses.size() : (&step + 1)->first_access;
-    std::size_t next = step.first_access;
-    for (std::uint32_t index = step.first_instruction; index < step.first_instruction + step.count; ++index) {
-      const auto is_ours = [&] { return next < end && burst.accesses[next].instruction == index; };
-      core.execute(burst.instructions[index], index, is_ours() ? &burst.accesses[next] : nullptr);
-      while (is_ours()) ++next;
-    }
-    core.end_step();
-  }
-}
-
-}  // namespace
-
-Dataflow trace_dataflow(const Burst& burst, std::span<const Step> steps) {
-  std::vector<std::uint32_t> address_sources(burst.instructions.size(), no_load);
-  double cycles = 0;
-  std::size_t instructions = 0;
-  for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
-    Core core{address_sources};
-    run_stretch(burst, steps.subspan(steps.size() * stretch / stretches), core);
-    cycles += core.cycles();
-    instructions += core.instructions();
-  }
-
-  Dataflow dataflow{.chases = std::vector<bool>(address_sources.size())};
-  if (instructions > 0) dataflow.cycles_per_instruction = cycles / static_cast<double>(instructions);
+std::vector<bool> find_chases(std::span<const std::uint32_t> address_sources) {
+  std::vector<bool> chases(address_sources.size());
   for (std::uint32_t index = 0; index < address_sources.size(); ++index) {
     std::uint32_t source = address_sources[index];
     for (int hop = 0; hop < longest_chase_loop && source != no_load && source != index; ++hop) {
       source = address_sources[source];
     }
-    dataflow.chases[index] = source == index;
+    chases[index] = source == index;
   }
-  return dataflow;
+  // The load that misses may be of another field of the node than the link.
+  std::vector<bool> follows = chases;
+  for (std::uint32_t index = 0; index < address_sources.size(); ++index) {
+    if (address_sources[index] != no_load && chases[address_sources[index]]) follows[index] = true;
+  }
+  return follows;
 }
 
-std::uint32_t BranchModel::surprises(const Burst& burst, std::span<const Step> steps) {
+}  // namespace
+
+Dataflow trace_dataflow(const Burst& burst, std::size_t first_step, const Mishaps& mishaps, CoreSpeed speed) {
+  Core within_l2{burst, mishaps, Served::by_l2, speed.instructions_per_cycle};
+  const float cycles = within_l2.cycles_per_instruction(first_step);
+  Core real{burst, mishaps, Served::from_beyond, speed.instructions_per_cycle};
+  const float stall = std::max(0.0F, real.cycles_per_instruction(first_step) - cycles);
+  return {cycles * speed.nanoseconds_per_cycle, stall * speed.nanoseconds_per_cycle,
+          find_chases(real.address_sources())};
+}
+
+std::vector<bool> BranchModel::surprises(const Burst& burst) {
   constexpr std::uint64_t mixer = 0x9e3779b97f4a7c15;
-  std::uint32_t count = 0;
-  std::uint64_t from = 0;
-  std::uint64_t path = 0;
-  for (const Step& step : steps) {
-    const std::uint64_t to = burst.instructions[step.first_instruction].address * mixer;
+  constexpr std::array<int, 3> forgetting{63, 11, 2};
+  std::vector<bool> surprises(burst.steps.size());
+  std::array<std::uint64_t, forgetting.size()> paths{};
+  for (std::size_t step = 0; step < burst.steps.size(); ++step) {
+    const std::uint64_t to = burst.instructions[burst.steps[step].first_instruction].address * mixer;
     const auto digest = static_cast<std::uint8_t>(to >> 56);
-    const bool usual = std::exchange(by_address_[from >> (64 - index_bits)], digest) == digest;
-    const bool as_last_time = std::exchange(by_path_[(path * mixer) >> (64 - index_bits)], digest) == digest;
-    count += !usual && !as_last_time;
-    from = to;
-    path = path << 5 ^ to >> 48;
+    bool foreseen = false;
+    for (std::size_t table = 0; table < paths.size(); ++table) {
+      foreseen |=
+          std::exchange(destinations_[table][(paths[table] * mixer) >> (64 - index_bits)], digest) == digest;
+      paths[table] = paths[table] << forgetting[table] ^ (to >> 40) << 1;
+    }
+    surprises[step] = !foreseen;
   }
-  return count;
+  return surprises;
 }
 
 }  // namespace cachelens

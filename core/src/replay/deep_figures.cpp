@@ -213,6 +213,18 @@ void set_l2_figures(const Estimate& per_access, CacheFigures& figures) {
   }
 }
 
+double real_share_of_kept_misses(std::span<const WeightedBurst> bursts, const CacheConfig& caches,
+                                 double user_share) {
+  const auto watched = WatchedReuse::of(bursts, user_share, caches.line_bytes);
+  RatioEstimator share;
+  const double far_misses = watched ? watched->misses(static_cast<double>(caches.l2.bytes)).value : 1;
+  for (const WeightedBurst& burst : bursts) {
+    const BurstTally& tally = *burst.tally;
+    share.add(burst, tally.certain_l2_misses + tally.uncertain_far * far_misses, tally.counts.l2_misses);
+  }
+  return std::min(1.0, share.value());
+}
+
 void add_deep_figures(std::span<const WeightedBurst> bursts, const CacheConfig& caches, double user_share,
                       CacheFigures& figures, std::vector<std::string>& notes) {
   const DeepEstimator estimator{bursts, caches, user_share};

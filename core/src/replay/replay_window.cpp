@@ -46,6 +46,7 @@ struct ReplayWindow::State {
   std::uint64_t offered = 0;  ///< of which a whole window keeps one in `keep_every`
   std::uint64_t keep_every = 1;
   std::map<std::uint64_t, double> loop_corrections;  ///< measured over modelled pace
+  double real_l2_share = 1;
   ReplaySummary summary;
 
   [[nodiscard]] bool is_stale() const {
@@ -72,7 +73,8 @@ struct ReplayWindow::State {
     const Counts& counts = tally.counts;
     if (counts.instructions == 0 || !summary.figures.cache.miss_ratio[CacheLevel::l1d]) return;
     const auto known = loop_corrections.find(tally.loop);
-    const double pace = tally.modelled_pace * (known == loop_corrections.end() ? 1 : known->second);
+    const double pace =
+        modelled_pace(tally, real_l2_share) * (known == loop_corrections.end() ? 1 : known->second);
     const double scale = user / 1ns / (pace * counts.instructions);
     ReplayTotals& totals = summary.totals ? *summary.totals : summary.totals.emplace();
     const auto add = [](std::optional<double>& total, double more) { total = total.value_or(0) + more; };
@@ -111,7 +113,8 @@ struct ReplayWindow::State {
     for (const WeightedBurst& burst : bursts) {
       parts.push_back({&burst, &burst.tally->counts});
       if (burst.tally->far_address) far_addresses.push_back(*burst.tally->far_address);
-      if (burst.measured) loop_corrections[burst.tally->loop] = burst.pace / burst.tally->modelled_pace;
+      if (burst.measured)
+        loop_corrections[burst.tally->loop] = burst.pace / modelled_pace(*burst.tally, real_l2_share);
     }
     Figures& figures = summary.figures = burst_figures(parts, host.vector_bits);
     figures.access.stride_bytes = worst_stride(bursts);
@@ -144,10 +147,13 @@ struct ReplayWindow::State {
       return;
     }
 
-    auto bursts = weigh(samples);
+    const double user_share = used.user > 0s ? used.user / (used.user + used.system) : 1;
+    // Weights depend on what L2 misses cost, and the misses on the weights; a second round settles it.
+    real_l2_share = real_share_of_kept_misses(weigh(samples, real_l2_share), host.caches, user_share);
+    auto bursts = weigh(samples, real_l2_share);
     summary.coverage = static_cast<double>(bursts.size()) / static_cast<double>(samples.size());
     if (*summary.coverage >= min_coverage) {
-      estimate(bursts, used.user > 0s ? used.user / (used.user + used.system) : 1);
+      estimate(bursts, user_share);
     } else {
       bursts.clear();
       summary.notes.push_back(

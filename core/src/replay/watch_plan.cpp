@@ -46,13 +46,12 @@ std::optional<WatchPlan> plan_watch(std::span<const Access> accesses, std::mt199
 
   const std::uint32_t chosen = last_touches[random() % last_touches.size()];
   const std::uint64_t line = accesses[chosen].address & -line_bytes;
-  std::array<std::uint64_t, line_bytes / word_bytes> order{0, 1, 2, 3, 4, 5, 6, 7};
-  std::swap(order[0], order[accesses[chosen].address % line_bytes / word_bytes]);
-  std::shuffle(order.begin() + 1, order.end(), random);
+  // Every other word: no access of 16 bytes, and no pair of neighbouring fields, slips between them.
+  const std::uint64_t first_word = line + (accesses[chosen].address & word_bytes);
 
   WatchPlan plan{.waiting_lines = static_cast<std::uint32_t>(last_touches.size()),
                  .instruction = accesses[chosen].instruction};
-  for (std::size_t i = 0; i < plan.words.size(); ++i) plan.words[i].address = line + order[i] * word_bytes;
+  for (std::size_t i = 0; i < plan.words.size(); ++i) plan.words[i].address = first_word + 2 * i * word_bytes;
   for (const Access& access : accesses.first(chosen + 1)) {
     if (line + line_bytes - 1 - access.address >= line_bytes - 1 + access.bytes) continue;
     for (WatchedWord& word : plan.words) {
@@ -79,11 +78,12 @@ std::optional<WatchResult> read_traps(const WatchPlan& plan, std::span<const Tra
   WatchResult result{.waiting_lines = static_cast<float>(plan.waiting_lines),
                      .nanoseconds = std::max(0.0F, static_cast<float>(waited.count()))};
   if (next_use.empty()) return result;
-  // A use of the same word, or of several, is hard to miss. Of uses of one other word, three in seven are
-  // seen.
-  const bool several =
-      next_use.size() > 1 && next_use[1].thread_time - next_use[0].thread_time < trap_cost * 3 / 2;
-  result.reuses = several || next_use[0].address == plan.words[0].address ? 1 : 7.0F / 3;
+  result.reused = true;
+  // Uses of words that the burst left alone fall as often on the half that isn't watched.
+  const auto is_new_word = [&](const WatchedWord& word) {
+    return word.address == next_use[0].address && word.foreseen_traps == 0;
+  };
+  if (std::any_of(plan.words.begin(), plan.words.end(), is_new_word)) result.nanoseconds /= 2;
   return result;
 }
 

@@ -13,7 +13,7 @@ constexpr double modelled_clock_error = 1.5;
 struct Wait {
   double nanoseconds = 0;
   double line_rate = 0;  ///< at which its burst's code leaves lines waiting, per nanosecond
-  double reuses = 0;
+  bool reused = false;
 };
 
 }  // namespace
@@ -27,7 +27,7 @@ std::optional<WatchedReuse> WatchedReuse::of(std::span<const WeightedBurst> burs
     const auto& watch = burst.tally->watch;
     if (!watch) continue;
     const double half_burst = burst.tally->executed * burst.pace / 2;
-    waits.push_back({watch->nanoseconds * user_share, watch->waiting_lines / half_burst, watch->reuses});
+    waits.push_back({watch->nanoseconds * user_share, watch->waiting_lines / half_burst, watch->reused});
     at_risk += waits.back().line_rate;
     rate_squares += std::pow(waits.back().line_rate, 2);
   }
@@ -58,7 +58,7 @@ std::optional<WatchedReuse> WatchedReuse::of(std::span<const WeightedBurst> burs
     lines += line_rate * waiting * std::max(0.0, wait.nanoseconds - now);
     now = std::max(now, wait.nanoseconds);
     reuse.points_.push_back({lines * line_bytes, waiting, waiting * waiting * relative_variance});
-    const double hazard = std::min(1.0, wait.line_rate * wait.reuses / at_risk);
+    const double hazard = wait.reused ? std::min(1.0, wait.line_rate / at_risk) : 0;
     waiting *= 1 - hazard;
     relative_variance += hazard * hazard / std::max(1 - hazard, 0.5);
     at_risk = std::max(at_risk - wait.line_rate, 1e-30);

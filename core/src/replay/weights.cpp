@@ -15,27 +15,38 @@ constexpr double slowness_error = 0.25;
 
 struct Loop {
   std::size_t bursts = 0;
-  std::vector<float> corrections;  ///< measured over modelled pace
+  std::vector<double> speedups;  ///< modelled over measured pace
   std::optional<double> correction;
   std::optional<std::size_t> group;
 };
+
+/// Samples are even in time, so it is speeds that average out. A counter that was misread gives a wild one.
+double typical(std::vector<double>& speeds) {
+  const auto middle = speeds.begin() + std::ssize(speeds) / 2;
+  std::nth_element(speeds.begin(), middle, speeds.end());
+  double sum = 0;
+  double count = 0;
+  for (const double speed : speeds) {
+    if (speed < *middle / 2 || speed > *middle * 2) continue;
+    sum += speed;
+    ++count;
+  }
+  return sum / count;
+}
 
 std::unordered_map<std::uint64_t, Loop> find_loops(std::span<const WeightedBurst> bursts) {
   std::unordered_map<std::uint64_t, Loop> loops;
   for (const WeightedBurst& burst : bursts) {
     Loop& loop = loops[burst.tally->loop];
     ++loop.bursts;
-    if (const auto pace = burst.tally->measured_pace)
-      loop.corrections.push_back(*pace / burst.tally->modelled_pace);
+    if (const auto pace = burst.tally->measured_pace) loop.speedups.push_back(burst.pace / *pace);
   }
   std::vector<Loop*> by_size;
-  for (auto& [address, loop] : loops) {
+  for (auto& [key, loop] : loops) {
     by_size.push_back(&loop);
     // A few readings among many bursts are more likely accidents than a counter.
-    if (loop.corrections.size() < std::max(min_measurements, loop.bursts / 10)) continue;
-    const auto middle = loop.corrections.begin() + std::ssize(loop.corrections) / 2;
-    std::nth_element(loop.corrections.begin(), middle, loop.corrections.end());
-    loop.correction = *middle;
+    if (loop.speedups.size() >= std::max(min_measurements, loop.bursts / 4))
+      loop.correction = 1 / typical(loop.speedups);
   }
   std::sort(by_size.begin(), by_size.end(),
             [](const Loop* a, const Loop* b) { return a->bursts > b->bursts; });
@@ -45,17 +56,17 @@ std::unordered_map<std::uint64_t, Loop> find_loops(std::span<const WeightedBurst
 
 }  // namespace
 
-std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies) {
+std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies, double real_l2_share) {
   std::vector<WeightedBurst> bursts;
   for (const BurstTally* tally : tallies) {
-    if (tally->counts.instructions > 0) bursts.push_back({tally});
+    if (tally->counts.instructions > 0) bursts.push_back({tally, modelled_pace(*tally, real_l2_share)});
   }
   const auto loops = find_loops(bursts);
   double mean_slowness = 0;
   for (WeightedBurst& burst : bursts) {
     const Loop& loop = loops.at(burst.tally->loop);
     burst.measured = loop.correction.has_value();
-    burst.pace = burst.tally->modelled_pace * loop.correction.value_or(1);
+    burst.pace *= loop.correction.value_or(1);
     burst.weight = 1 / (burst.pace * burst.tally->counts.instructions);
     burst.group = loop.group.value_or(0);
     burst.group_error = !loop.group ? 0 : burst.measured ? measured_pace_error : modelled_pace_error;

@@ -27,8 +27,14 @@ struct WeightedBurst {
   bool measured = false;
 };
 
+/// The kept L2 sees only bursts, so it misses too often. `real_l2_share` of its misses are taken to be real.
+[[nodiscard]] inline double modelled_pace(const BurstTally& tally, double real_l2_share) {
+  return tally.modelled_pace + real_l2_share * tally.l2_stall;
+}
+
 /// The bursts among `tallies` that are long enough to count.
-[[nodiscard]] std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies);
+[[nodiscard]] std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies,
+                                               double real_l2_share);
 
 /// What a kind of figure may be off by besides noise, and how wide its interval may be to be of use.
 struct Trust {

@@ -64,7 +64,8 @@ class Follower::Visit {
     std::optional<LineWatch::Outcome> watched;
     if (watch_) {
       watched = std::move(*watch_).finish(
-          sampler_, *watch_limit_ + follower_.watch_costs_->trap * plan_->foreseen_traps());
+          sampler_, *watch_limit_ + follower_.watch_costs_->trap * plan_->foreseen_traps(),
+          follower_.watch_costs_->trap);
     } else if (attempt_.hold) {
       std::this_thread::sleep_for(follower_.options_.hold);
     }
@@ -196,7 +197,7 @@ class Follower::Visit {
   std::optional<WatchResult> watch_result(const Burst& burst,
                                           const std::optional<LineWatch::Outcome>& watched) {
     if (plan_->foreseen_traps() > max_foreseen_traps)
-      return WatchResult{static_cast<float>(plan_->waiting_lines), 0, true};
+      return WatchResult{static_cast<float>(plan_->waiting_lines), 0, NextUse::sure};
     if (!watched) return std::nullopt;
     const WatchCosts& costs = *follower_.watch_costs_;
     const double slowed = model_.watching.time_lost(costs);

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace cachelens {
 namespace {
@@ -62,9 +63,11 @@ Result<LineWatch> LineWatch::arm(pid_t thread, const WatchPlan& plan, const Samp
   return watch;
 }
 
-LineWatch::Outcome LineWatch::finish(Sampler& sampler, std::chrono::nanoseconds limit) && {
-  // An event that turns itself off wakes the ring's reader.
-  (void)wait_for_records(sampler.event(), limit);
+LineWatch::Outcome LineWatch::finish(Sampler& sampler, std::chrono::nanoseconds limit,
+                                     std::chrono::nanoseconds trap_cost) && {
+  // An event that turns itself off wakes the ring's reader. A little longer shows if the use is of more
+  // words.
+  if (wait_for_records(sampler.event(), limit) != Wakeup::timeout) std::this_thread::sleep_for(2 * trap_cost);
   Outcome outcome;
   std::array<std::uint64_t, 2> reading{};
   if (words_.front().read(reading)) outcome.thread_time = std::chrono::nanoseconds{reading[1]};

@@ -29,7 +29,8 @@ class LineWatch {
     std::chrono::nanoseconds thread_time{};  ///< for which it was armed
   };
   /// Sleeps until the line's next use, or for `limit` at most, and disarms.
-  [[nodiscard]] Outcome finish(Sampler& sampler, std::chrono::nanoseconds limit) &&;
+  [[nodiscard]] Outcome finish(Sampler& sampler, std::chrono::nanoseconds limit,
+                               std::chrono::nanoseconds trap_cost) &&;
 
  private:
   std::vector<PerfEvent> words_;

@@ -14,7 +14,7 @@ constexpr double most_time_lost = 0.6;
 /// Code that brings in lines more slowly than this has too few misses to matter.
 constexpr double slowest_lines_per_nanosecond = 0.004;
 /// Most far lines turn out to be old ones, so a cache fills this many times more slowly than they come.
-constexpr double patience = 12;
+constexpr double patience = 20;
 
 }  // namespace
 

@@ -50,11 +50,18 @@ struct FarSample {
   float reach_bytes = 0;  ///< the longest distance that could have been seen
 };
 
+/// Only half a line can be watched.
+enum class NextUse : std::uint8_t {
+  unseen,  ///< the watch ended first
+  sure,    ///< of several words, or of the only one that the burst used: such a use is not missed
+  lucky,   ///< of one word by chance: as many others fall on the half that isn't watched
+};
+
 /// How long a line that the burst had finished with waited for its next use.
 struct WatchResult {
   float waiting_lines = 0;  ///< lines last touched in the burst's first half; the watched one stands for them
   float nanoseconds = 0;    ///< of the thread's time on a CPU
-  bool reused = false;      ///< or else the watch ended first
+  NextUse next_use = NextUse::unseen;
 };
 
 struct BurstTally {
@@ -69,6 +76,8 @@ struct BurstTally {
   float modelled_pace = 1;             ///< nanoseconds an instruction, if nothing missed L2
   float l2_stall = 0;                  ///< what the misses in the kept L2 would add to that
   std::optional<float> measured_pace;  ///< in all, where a loop's counter showed it
+
+  std::uint32_t code_size = 0;  ///< distinct instructions
 
   float doubtful_l1_misses = 0;  ///< that a longer warm-up might have turned into hits
   float certain_l2_misses = 0;   ///< whatever came before the burst

@@ -58,16 +58,30 @@ double doubtful_share(Parts parts) {
   return doubtful.value();
 }
 
+/// From 0 for a small loop, whose bursts are all alike, to 1 for a program, in which bursts end sooner at
+/// some places than at others.
+double variety(Parts parts) {
+  constexpr double varied_code = 150;
+  double sum = 0;
+  for (const CountedPart& part : parts) sum += std::min(1.0, part.burst->tally->code_size / varied_code);
+  return parts.empty() ? 0 : sum / static_cast<double>(parts.size());
+}
+
 CacheFigures cache_figures(Parts parts, double doubt) {
+  const auto with_bias = [varied = variety(parts)](Trust trust, double bias) {
+    trust.relative_bias += varied * bias;
+    return trust;
+  };
   CacheFigures figures;
   figures.accesses_per_instruction =
-      ratio_of(parts, &Counts::accesses, &Counts::instructions).estimate(mix_trust);
+      ratio_of(parts, &Counts::accesses, &Counts::instructions).estimate(with_bias(mix_trust, 0.02));
   const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
-  figures.miss_ratio[CacheLevel::l1d] = per_access.estimate(miss_trust, doubt * per_access.value());
+  figures.miss_ratio[CacheLevel::l1d] =
+      per_access.estimate(with_bias(miss_trust, 0.15), doubt * per_access.value());
   if (figures.miss_ratio[CacheLevel::l1d]) {
     const auto per_instruction = ratio_of(parts, &Counts::l1_misses, &Counts::instructions);
     figures.misses_per_instruction[CacheLevel::l1d] =
-        per_instruction.estimate(rate_trust, doubt * per_instruction.value());
+        per_instruction.estimate(with_bias(rate_trust, 0.15), doubt * per_instruction.value());
   }
   return figures;
 }

@@ -191,6 +191,7 @@ BurstTally BurstTallier::tally(const Burst& burst, KeptCore& core, const Locate&
   const Mishaps mishaps{caches_.served(), find_prefetched(burst, sites, line_bytes_),
                         core.branches.surprises(burst)};
   const Dataflow dataflow = trace_dataflow(burst, first_counted, mishaps, speed_);
+  tally.code_size = static_cast<std::uint32_t>(burst.instructions.size());
   tally.modelled_pace = dataflow.pace;
   tally.l2_stall = dataflow.l2_stall;
 

@@ -17,6 +17,11 @@ constexpr int longest_chase_loop = 4;
 constexpr float load_cycles = 4;
 constexpr float surprise_cycles = 14;
 constexpr float taken_branch_cycles = 0.6F;
+constexpr float fp_cycles = 0.5F;
+constexpr float access_cycles = 0.35F;
+/// Added to each instruction of code so large that the core must decode it again and again.
+constexpr float fetch_cycles = 0.15F;
+constexpr float large_code = 4000;
 struct Fill {
   float latency;
   float gap;  ///< before the next line can follow
@@ -44,7 +49,9 @@ class Core {
       : burst_{burst},
         mishaps_{mishaps},
         furthest_{furthest},
-        issue_cycles_{1 / instructions_per_cycle},
+        issue_cycles_{1 / instructions_per_cycle +
+                      fetch_cycles *
+                          std::min(1.0F, static_cast<float>(burst.instructions.size()) / large_code)},
         address_sources_(burst.instructions.size(), no_load) {}
 
   float cycles_per_instruction(std::size_t first_step) {
@@ -85,12 +92,12 @@ class Core {
     const Instruction& instruction = burst_.instructions[index];
     float& retired_long_ago = retired_[count_++ % reorder_window];
     issued_ = std::max(issued_ + issue_cycles_, retired_long_ago);
+    if (instruction.fp_arithmetic) next_fp_ = std::max(next_fp_ + fp_cycles, issued_);
     Value result = later(latest(instruction.reads), {issued_});
     const Value pointer = later(latest(instruction.address_reads), {issued_});
     for (std::size_t number = first_access; number < end_access; ++number) {
       const Access& access = burst_.accesses[number];
-      // A gather or a string instruction makes many accesses.
-      if (number > first_access) issued_ += 0.5F;
+      next_access_ = std::max(next_access_ + access_cycles, issued_);
       const float arrives = fetch(number, pointer.ready);
       if (access.reads) result = later(result, load(access, pointer, arrives));
     }
@@ -104,7 +111,7 @@ class Core {
       registers_[std::countr_zero(rest)] = result;
     }
     last_result_ = result.ready;
-    retired_long_ago = finished_ = std::max({finished_, result.ready, next_fill_});
+    retired_long_ago = finished_ = std::max({finished_, result.ready, next_fill_, next_access_, next_fp_});
   }
 
   /// When the access's line is in L1. Another access to a line that is on its way waits for it too.
@@ -154,7 +161,10 @@ class Core {
   float finished_ = 0;
   float last_result_ = 0;
   float step_ended_ = 0;
+  // When each kind of unit is free again.
   float next_fill_ = 0;
+  float next_access_ = 0;
+  float next_fp_ = 0;
 };
 
 std::vector<bool> find_chases(std::span<const std::uint32_t> address_sources) {

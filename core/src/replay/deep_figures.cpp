@@ -106,6 +106,12 @@ class DeepEstimator {
     // A burst knows only its own footprint exactly. The grid's steps add an eighth either way.
     const double bias = *bytes <= reuse_.burst_bytes * 1.25 ? 0 : is_plain() ? 0.1 : 0.6;
     const double factor = 1.125 * std::exp(std::hypot(noise, bias));
+    // Where the lines that were counted could fill the memory that they lie in, its size is the finer
+    // measure.
+    const auto extent = is_plain() && bias > 0 ? far_extent_bytes(bursts_) : std::nullopt;
+    if (extent && std::abs(std::log(*extent / *bytes)) < std::log(std::min(factor * 1.15, 2.5))) {
+      return Estimate{*extent, *extent / std::min(factor, 2.5), *extent * 1.1};
+    }
     if (factor > 2.5) return std::nullopt;
     return Estimate{*bytes, *bytes / factor, *bytes * factor};
   }

@@ -42,20 +42,31 @@ class WatchedReuse {
   };
   [[nodiscard]] Share misses(double bytes) const;
   /// The watches ended before the program had touched more than this.
-  [[nodiscard]] double reach_bytes() const { return points_.back().bytes; }
+  [[nodiscard]] double reach_bytes() const { return likely_.back().bytes; }
 
- private:
   /// Once this much has been touched, this share of the lines is still waiting.
   struct Point {
     double bytes = 0;
     double waiting = 1;
     double variance = 0;
   };
-  [[nodiscard]] const Point& point_at(double bytes) const;
+  using Curve = std::vector<Point>;
+  /// What a burst covers is known. After it, new lines come as fast as waiting lines are left behind.
+  struct Growth {
+    double burst_bytes = 0;
+    double burst_nanoseconds = 0;
+    double bytes_per_nanosecond = 0;
+  };
 
-  std::vector<Point> points_;
+ private:
+  Curve likely_;
+  Curve lowest_;
+  Curve highest_;
   double clock_error_ = 1;  ///< a factor
   double watches_ = 0;
 };
+
+/// The size of the memory over which far accesses are spread, gaps left out. Empty with too few of them.
+[[nodiscard]] std::optional<double> far_extent_bytes(std::span<const WeightedBurst> bursts);
 
 }  // namespace cachelens

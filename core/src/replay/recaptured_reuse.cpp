@@ -8,7 +8,8 @@ namespace {
 
 /// A size is known if this share of the bursts came late enough to see that far back.
 constexpr double min_exposure = 0.1;
-constexpr std::uint32_t min_hits_to_extrapolate = 10;
+constexpr std::uint32_t min_hits_to_extrapolate = 6;
+constexpr std::uint32_t enough_hits = 100;
 constexpr std::size_t octave = 4;
 
 double size_at(std::size_t point) {
@@ -42,8 +43,9 @@ struct LifeTable {
 /// Lines that bursts find at random in a region of S bytes are at distances spread evenly up to S. So past
 /// the reach of the history, misses go on falling in a straight line.
 void extrapolate(const LifeTable& table, std::size_t last, FarMisses& misses) {
-  const std::size_t first = last - std::min(last, 2 * octave);
-  const auto hits = std::accumulate(table.hits.begin() + first + 1, table.hits.begin() + last + 1, 0U);
+  std::size_t first = last;
+  std::uint32_t hits = 0;
+  for (; first > 0 && (last - first < 2 * octave || hits < enough_hits); --first) hits += table.hits[first];
   const double slope =
       hits < min_hits_to_extrapolate ? 0 : (misses[first] - misses[last]) / (size_at(last) - size_at(first));
   for (std::size_t point = last + 1; point < curve_points; ++point) {
@@ -68,6 +70,22 @@ double misses_at(const FarMisses& misses, double bytes) {
   const double part =
       std::clamp((bytes - size_at(point - 1)) / (size_at(point) - size_at(point - 1)), 0.0, 1.0);
   return misses[point - 1] + part * (misses[point] - misses[point - 1]);
+}
+
+std::optional<double> far_extent_bytes(std::span<const WeightedBurst> bursts) {
+  constexpr std::size_t min_addresses = 30;
+  // Between random points of one region, hardly a gap is this many times the median.
+  constexpr std::uint64_t widest_gap = 12;
+  std::vector<std::uint64_t> gaps;
+  for (const WeightedBurst& burst : bursts) {
+    if (burst.tally->far_address) gaps.push_back(*burst.tally->far_address);
+  }
+  if (gaps.size() < min_addresses) return std::nullopt;
+  std::sort(gaps.begin(), gaps.end());
+  std::adjacent_difference(gaps.begin(), gaps.end(), gaps.begin());
+  std::sort(gaps.begin(), gaps.end());
+  const auto within = std::upper_bound(gaps.begin(), gaps.end(), widest_gap * gaps[gaps.size() / 2]);
+  return std::accumulate(gaps.begin(), within, 0.0);
 }
 
 RecapturedReuse recapture(std::span<const WeightedBurst> bursts, std::size_t folds, std::size_t left_out) {

@@ -45,7 +45,7 @@ struct ReplayWindow::State {
   std::size_t changes = 0;    ///< since the summary was made
   std::uint64_t offered = 0;  ///< of which a whole window keeps one in `keep_every`
   std::uint64_t keep_every = 1;
-  std::map<std::uint64_t, double> loop_corrections;  ///< measured over modelled pace
+  std::map<std::uint64_t, double> measured_paces;  ///< by loop
   double real_l2_share = 1;
   ReplaySummary summary;
 
@@ -72,9 +72,8 @@ struct ReplayWindow::State {
   void add_to_totals(const BurstTally& tally, Seconds user) {
     const Counts& counts = tally.counts;
     if (counts.instructions == 0 || !summary.figures.cache.miss_ratio[CacheLevel::l1d]) return;
-    const auto known = loop_corrections.find(tally.loop);
-    const double pace =
-        modelled_pace(tally, real_l2_share) * (known == loop_corrections.end() ? 1 : known->second);
+    const auto known = measured_paces.find(tally.loop);
+    const double pace = known == measured_paces.end() ? modelled_pace(tally, real_l2_share) : known->second;
     const double scale = user / 1ns / (pace * counts.instructions);
     ReplayTotals& totals = summary.totals ? *summary.totals : summary.totals.emplace();
     const auto add = [](std::optional<double>& total, double more) { total = total.value_or(0) + more; };
@@ -109,12 +108,11 @@ struct ReplayWindow::State {
     std::vector<CountedPart> parts;
     parts.reserve(bursts.size());
     std::vector<std::uint64_t> far_addresses;
-    loop_corrections.clear();
+    measured_paces.clear();
     for (const WeightedBurst& burst : bursts) {
       parts.push_back({&burst, &burst.tally->counts});
       if (burst.tally->far_address) far_addresses.push_back(*burst.tally->far_address);
-      if (burst.measured)
-        loop_corrections[burst.tally->loop] = burst.pace / modelled_pace(*burst.tally, real_l2_share);
+      if (burst.measured) measured_paces[burst.tally->loop] = burst.pace;
     }
     Figures& figures = summary.figures = burst_figures(parts, host.vector_bits);
     figures.access.stride_bytes = worst_stride(bursts);

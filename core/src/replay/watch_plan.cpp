@@ -73,17 +73,17 @@ std::optional<WatchResult> read_traps(const WatchPlan& plan, std::span<const Tra
   }
 
   const auto next_use = traps.subspan(foreseen);
-  const auto waited =
-      (next_use.empty() ? ended : next_use[0].thread_time) - traps[foreseen - 1].thread_time - trap_cost;
+  // A first trap costs half as much again as one in a series.
+  const auto waited = (next_use.empty() ? ended : next_use[0].thread_time) - traps[foreseen - 1].thread_time -
+                      trap_cost * 3 / 2;
   WatchResult result{.waiting_lines = static_cast<float>(plan.waiting_lines),
                      .nanoseconds = std::max(0.0F, static_cast<float>(waited.count()))};
   if (next_use.empty()) return result;
-  result.reused = true;
-  // Uses of words that the burst left alone fall as often on the half that isn't watched.
-  const auto is_new_word = [&](const WatchedWord& word) {
-    return word.address == next_use[0].address && word.foreseen_traps == 0;
-  };
-  if (std::any_of(plan.words.begin(), plan.words.end(), is_new_word)) result.nanoseconds /= 2;
+  const bool several =
+      next_use.size() > 1 && next_use[1].thread_time - next_use[0].thread_time < 3 * trap_cost;
+  const bool same_word = std::all_of(traps.begin(), traps.begin() + foreseen,
+                                     [&](const Trap& trap) { return trap.address == next_use[0].address; });
+  result.next_use = several || same_word ? NextUse::sure : NextUse::lucky;
   return result;
 }
 

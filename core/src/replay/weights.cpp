@@ -7,7 +7,6 @@
 namespace cachelens {
 namespace {
 
-constexpr std::size_t min_measurements = 3;
 constexpr std::size_t min_bursts = 5;
 constexpr double measured_pace_error = 0.08;
 constexpr double modelled_pace_error = 0.35;
@@ -15,8 +14,8 @@ constexpr double slowness_error = 0.25;
 
 struct Loop {
   std::size_t bursts = 0;
-  std::vector<double> speedups;  ///< modelled over measured pace
-  std::optional<double> correction;
+  std::vector<double> speeds;  ///< as measured
+  std::optional<double> pace;
   std::optional<std::size_t> group;
 };
 
@@ -39,14 +38,13 @@ std::unordered_map<std::uint64_t, Loop> find_loops(std::span<const WeightedBurst
   for (const WeightedBurst& burst : bursts) {
     Loop& loop = loops[burst.tally->loop];
     ++loop.bursts;
-    if (const auto pace = burst.tally->measured_pace) loop.speedups.push_back(burst.pace / *pace);
+    if (const auto pace = burst.tally->measured_pace) loop.speeds.push_back(1 / *pace);
   }
   std::vector<Loop*> by_size;
   for (auto& [key, loop] : loops) {
     by_size.push_back(&loop);
     // A few readings among many bursts are more likely accidents than a counter.
-    if (loop.speedups.size() >= std::max(min_measurements, loop.bursts / 4))
-      loop.correction = 1 / typical(loop.speedups);
+    if (loop.speeds.size() > loop.bursts / 3) loop.pace = 1 / typical(loop.speeds);
   }
   std::sort(by_size.begin(), by_size.end(),
             [](const Loop* a, const Loop* b) { return a->bursts > b->bursts; });
@@ -65,8 +63,9 @@ std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies, dou
   double mean_slowness = 0;
   for (WeightedBurst& burst : bursts) {
     const Loop& loop = loops.at(burst.tally->loop);
-    burst.measured = loop.correction.has_value();
-    burst.pace *= loop.correction.value_or(1);
+    burst.measured = loop.pace.has_value();
+    burst.cold_pace = loop.pace.value_or(burst.pace) + (1 - real_l2_share) * burst.tally->l2_stall;
+    burst.pace = loop.pace.value_or(burst.pace);
     burst.weight = 1 / (burst.pace * burst.tally->counts.instructions);
     burst.group = loop.group.value_or(0);
     burst.group_error = !loop.group ? 0 : burst.measured ? measured_pace_error : modelled_pace_error;

@@ -114,7 +114,9 @@ class Follower::Visit {
   bool is_held(const CpuVisit& visit) {
     const auto delay = history().preempted_after();
     if (!delay || !visit.arrived()) return false;
-    follower_.quickest_switch_ = std::min(follower_.quickest_switch_, *delay);
+    // It creeps up again, so that one freak is forgotten.
+    follower_.quickest_switch_ =
+        std::min({follower_.quickest_switch_ + 200ns, *delay, Clock::duration{50us}});
     // At normal priority the kernel may let the thread run on a little first; only a prompt switch rules it
     // out.
     return *delay < (visit.is_real_time() ? 100us : 3 * follower_.quickest_switch_);
@@ -200,12 +202,14 @@ class Follower::Visit {
       return WatchResult{static_cast<float>(plan_->waiting_lines), 0, NextUse::sure};
     if (!watched) return std::nullopt;
     const WatchCosts& costs = *follower_.watch_costs_;
+    // Armed registers slow ordinary code by up to this much.
+    constexpr double least_slowed = 0.1;
     const double slowed = model_.watching.time_lost(costs);
     // The kernel's copies and context switches are slower too.
     const auto ticks = static_cast<double>(thread_.stat.user_ticks + thread_.stat.system_ticks + 1);
     const double in_kernel = static_cast<double>(thread_.stat.system_ticks) / ticks;
-    attempt_.harm +=
-        costs.trap * watched->traps.size() + watched->thread_time * std::max(slowed, in_kernel / 2);
+    attempt_.harm += costs.trap * watched->traps.size() +
+                     watched->thread_time * std::max({slowed, in_kernel / 2, least_slowed});
     // A string instruction traps once for each element, not as often as was foreseen.
     if (burst.instructions[plan_->instruction].repeats) return std::nullopt;
     auto result = read_traps(*plan_, watched->traps, watched->thread_time, costs.trap);

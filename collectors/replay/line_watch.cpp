@@ -52,7 +52,10 @@ Result<WatchCosts> LineWatch::measure_costs() {
 Result<LineWatch> LineWatch::arm(pid_t thread, const WatchPlan& plan, const Sampler& sampler) {
   LineWatch watch;
   for (const WatchedWord& word : plan.words) {
-    auto event = PerfEvent::open(trap_attributes(word.address), {.thread = thread});
+    perf_event_attr attr = trap_attributes(word.address);
+    // The ring counts the traps of all four together.
+    attr.wakeup_events = plan.foreseen_traps() + 1;
+    auto event = PerfEvent::open(attr, {.thread = thread});
     if (!event) return fail(event.error());
     const auto armed = event->control(PERF_EVENT_IOC_SET_OUTPUT, sampler.event().descriptor()).and_then([&] {
       return event->control(PERF_EVENT_IOC_REFRESH, word.foreseen_traps + 1);
@@ -65,7 +68,7 @@ Result<LineWatch> LineWatch::arm(pid_t thread, const WatchPlan& plan, const Samp
 
 LineWatch::Outcome LineWatch::finish(Sampler& sampler, std::chrono::nanoseconds limit,
                                      std::chrono::nanoseconds trap_cost) && {
-  // An event that turns itself off wakes the ring's reader. A little longer shows if the use is of more
+  // The first trap that was not foreseen wakes us. A little longer shows if the use is of more
   // words.
   if (wait_for_records(sampler.event(), limit) != Wakeup::timeout) std::this_thread::sleep_for(2 * trap_cost);
   Outcome outcome;

@@ -16,7 +16,12 @@ struct CoreSpeed {
 };
 
 /// Where an access found its line.
-enum class Served : std::uint8_t { by_l1, by_l2, from_beyond };
+enum class Served : std::uint8_t {
+  by_l1,
+  by_l2,
+  from_beyond,
+  beside_last_miss,  ///< from beyond too, but next to a line that has just come, so likely prefetched
+};
 
 /// What befell a burst in the simulated caches and branch predictor.
 struct Mishaps {

@@ -35,7 +35,7 @@ class BurstCaches::Pass {
       site.coalesced += site.steps.coalesces(access.address, line_shift_);
       site.steps.record(access.address);
       if (outcome.distance == 0 && !outcome.l1_miss) continue;
-      if (outcome.l1_miss) scratch_.served_[i] = outcome.l2_miss ? Served::from_beyond : Served::by_l2;
+      if (outcome.l1_miss) scratch_.served_[i] = served(access, outcome);
 
       const bool far = outcome.distance == ReuseStack::first_touch;
       site.l1_misses += outcome.l1_miss;
@@ -87,6 +87,14 @@ class BurstCaches::Pass {
     return outcome;
   }
 
+  Served served(const Access& access, const Outcome& outcome) {
+    const std::uint64_t line = access.address >> line_shift_;
+    // One entry for each page.
+    const std::uint64_t last = std::exchange(last_misses_[line / 64 % last_misses_.size()], line);
+    if (!outcome.l2_miss) return Served::by_l2;
+    return line - last + 3 <= 6 ? Served::beside_last_miss : Served::from_beyond;
+  }
+
   void miss(std::uint64_t line, const LineUse& evicted, Outcome& outcome) {
     if (evicted.line != no_line) credit(evicted, accesses_.size());
     outcome.l1_miss = true;
@@ -119,6 +127,7 @@ class BurstCaches::Pass {
   KeptCore& core_;
   int line_shift_;
   std::array<std::uint64_t, 32> recent_;
+  std::array<std::uint64_t, 17> last_misses_{};
 };
 
 namespace {
@@ -164,6 +173,10 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
         static_cast<float>(far_misses) *
         cold_share(burst, early_misses / static_cast<double>(first_counted), late_misses / late);
   }
+  // Between bursts of a few accesses, the program does far more than the kept cache ever sees.
+  constexpr std::size_t few_accesses = 48;
+  if (burst.accesses.size() < few_accesses)
+    tally.doubtful_l1_hits = tally.far - static_cast<float>(far_misses);
   tally.footprint_lines = static_cast<float>(first_touches_.size());
   if (first_touches_.size() > early_lines) tally.far_address = first_touches_.back() * caches_.line_bytes;
   tally.far_sample = core.far_lines.add(first_touches_, early_lines, caches_.line_bytes);

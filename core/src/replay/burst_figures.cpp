@@ -58,6 +58,17 @@ double doubtful_share(Parts parts) {
   return doubtful.value();
 }
 
+/// The share of accesses that hit L1 only on the word of an earlier burst.
+double doubtful_hits(Parts parts) {
+  RatioEstimator doubtful;
+  for (const auto& [burst, counts] : parts) {
+    const float all = burst->tally->counts.accesses;
+    if (all > 0)
+      doubtful.add(*burst, counts->accesses * burst->tally->doubtful_l1_hits / all, counts->accesses);
+  }
+  return doubtful.value();
+}
+
 /// From 0 for a small loop, whose bursts are all alike, to 1 for a program, in which bursts end sooner at
 /// some places than at others.
 double variety(Parts parts) {
@@ -73,15 +84,16 @@ CacheFigures cache_figures(Parts parts, double doubt) {
     return trust;
   };
   CacheFigures figures;
-  figures.accesses_per_instruction =
-      ratio_of(parts, &Counts::accesses, &Counts::instructions).estimate(with_bias(mix_trust, 0.02));
+  const double lucky = doubtful_hits(parts);
+  const auto density = ratio_of(parts, &Counts::accesses, &Counts::instructions);
+  figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.02));
   const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
   figures.miss_ratio[CacheLevel::l1d] =
-      per_access.estimate(with_bias(miss_trust, 0.15), doubt * per_access.value());
+      per_access.estimate(with_bias(miss_trust, 0.15), doubt * per_access.value(), lucky);
   if (figures.miss_ratio[CacheLevel::l1d]) {
     const auto per_instruction = ratio_of(parts, &Counts::l1_misses, &Counts::instructions);
-    figures.misses_per_instruction[CacheLevel::l1d] =
-        per_instruction.estimate(with_bias(rate_trust, 0.15), doubt * per_instruction.value());
+    figures.misses_per_instruction[CacheLevel::l1d] = per_instruction.estimate(
+        with_bias(rate_trust, 0.15), doubt * per_instruction.value(), lucky * density.value());
   }
   return figures;
 }

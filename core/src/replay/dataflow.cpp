@@ -27,7 +27,7 @@ struct Fill {
   float gap;  ///< before the next line can follow
 };
 constexpr Fill from_l2{10, 2};
-constexpr Fill from_beyond{80, 20};
+constexpr Fill from_beyond{160, 24};
 constexpr Fill prefetched_from_l2{0, 2};
 constexpr Fill prefetched_from_beyond{0, 10};
 
@@ -44,11 +44,11 @@ Value later(Value a, Value b) {
 
 class Core {
  public:
-  /// No access goes further for its line than `furthest`.
-  Core(const Burst& burst, const Mishaps& mishaps, Served furthest, float instructions_per_cycle)
+  /// `within_l2` takes every L2 miss for a hit.
+  Core(const Burst& burst, const Mishaps& mishaps, bool within_l2, float instructions_per_cycle)
       : burst_{burst},
         mishaps_{mishaps},
-        furthest_{furthest},
+        within_l2_{within_l2},
         issue_cycles_{1 / instructions_per_cycle +
                       fetch_cycles *
                           std::min(1.0F, static_cast<float>(burst.instructions.size()) / large_code)},
@@ -120,10 +120,11 @@ class Core {
     const Access& access = burst_.accesses[number];
     const std::uint64_t line = access.address / line_bytes;
     Held& arriving = arriving_[line % arriving_.size()];
-    if (const Served served = std::min(mishaps_.accesses[number], furthest_); served != Served::by_l1) {
-      const bool early = mishaps_.prefetched[access.instruction];
-      const Fill fill = served == Served::by_l2 ? (early ? prefetched_from_l2 : from_l2)
-                                                : (early ? prefetched_from_beyond : from_beyond);
+    if (const Served served = mishaps_.accesses[number]; served != Served::by_l1) {
+      const bool early = mishaps_.prefetched[access.instruction] || served == Served::beside_last_miss;
+      const Fill fill = served == Served::by_l2 || within_l2_
+                            ? (early ? prefetched_from_l2 : from_l2)
+                            : (early ? prefetched_from_beyond : from_beyond);
       const float start = std::max(issued_, next_fill_);
       next_fill_ = start + fill.gap;
       arriving = {line, {std::max(start, asked) + fill.latency}};
@@ -149,7 +150,7 @@ class Core {
 
   const Burst& burst_;
   const Mishaps& mishaps_;
-  Served furthest_;
+  bool within_l2_;
   float issue_cycles_;
   std::vector<std::uint32_t> address_sources_;
   std::array<Value, 64> registers_{};
@@ -187,9 +188,9 @@ std::vector<bool> find_chases(std::span<const std::uint32_t> address_sources) {
 }  // namespace
 
 Dataflow trace_dataflow(const Burst& burst, std::size_t first_step, const Mishaps& mishaps, CoreSpeed speed) {
-  Core within_l2{burst, mishaps, Served::by_l2, speed.instructions_per_cycle};
+  Core within_l2{burst, mishaps, true, speed.instructions_per_cycle};
   const float cycles = within_l2.cycles_per_instruction(first_step);
-  Core real{burst, mishaps, Served::from_beyond, speed.instructions_per_cycle};
+  Core real{burst, mishaps, false, speed.instructions_per_cycle};
   const float stall = std::max(0.0F, real.cycles_per_instruction(first_step) - cycles);
   return {cycles * speed.nanoseconds_per_cycle, stall * speed.nanoseconds_per_cycle,
           find_chases(real.address_sources())};

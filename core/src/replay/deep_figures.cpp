@@ -146,7 +146,7 @@ class DeepEstimator {
     if (watched_ && !(is_plain() && far_l2_misses()->value == recaptured_l2_.value)) correct_by_watches(far);
     std::vector<CurvePoint> curve;
     double lowest = 1;
-    const double farthest = 16 * std::max(recaptured.reach_bytes, reuse_.burst_bytes);
+    const double farthest = 32 * std::max(recaptured.reach_bytes, reuse_.burst_bytes);
     for (std::size_t point = 0; point < curve_points && lowest > 0; ++point) {
       if (curve_bytes(point) < smallest_size) continue;
       if (!curve.empty() && static_cast<double>(curve_bytes(point)) > farthest) break;

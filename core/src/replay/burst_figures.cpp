@@ -46,7 +46,7 @@ EnumMap<Enum, Figure> shares(Parts parts, EnumMap<Enum, float> Counts::*field, s
   return figures;
 }
 
-/// The share of the L1 misses that a longer warm-up might have turned into hits.
+/// The misses that a longer warm-up might have turned into hits, over those that were counted.
 double doubtful_share(Parts parts) {
   RatioEstimator doubtful;
   for (const auto& [burst, counts] : parts) {
@@ -84,16 +84,18 @@ CacheFigures cache_figures(Parts parts, double doubt) {
     return trust;
   };
   CacheFigures figures;
+  const double cold = doubt / 2;
   const double lucky = doubtful_hits(parts);
   const auto density = ratio_of(parts, &Counts::accesses, &Counts::instructions);
   figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.02));
   const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
-  figures.miss_ratio[CacheLevel::l1d] =
-      per_access.estimate(with_bias(miss_trust, 0.15), doubt * per_access.value(), lucky);
+  figures.miss_ratio[CacheLevel::l1d] = per_access.estimate(
+      with_bias(miss_trust, 0.15), cold * per_access.value(), lucky + cold * per_access.value());
   if (figures.miss_ratio[CacheLevel::l1d]) {
     const auto per_instruction = ratio_of(parts, &Counts::l1_misses, &Counts::instructions);
-    figures.misses_per_instruction[CacheLevel::l1d] = per_instruction.estimate(
-        with_bias(rate_trust, 0.15), doubt * per_instruction.value(), lucky * density.value());
+    figures.misses_per_instruction[CacheLevel::l1d] =
+        per_instruction.estimate(with_bias(rate_trust, 0.15), cold * per_instruction.value(),
+                                 lucky * density.value() + cold * per_instruction.value());
   }
   return figures;
 }

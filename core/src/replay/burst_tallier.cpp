@@ -165,6 +165,18 @@ class FunctionTable {
   std::vector<Row> rows_;
 };
 
+/// Most of the misses that look like a cold start are one.
+void discount_cold_misses(BurstTally& tally) {
+  constexpr float likely_cold = 0.7F;
+  if (tally.doubtful_l1_misses == 0) return;
+  const float real = 1 - likely_cold * tally.doubtful_l1_misses / tally.counts.l1_misses;
+  tally.counts.l1_misses *= real;
+  for (FunctionTally& function : tally.functions) {
+    function.counts.l1_misses *= real;
+    function.worst_misses *= real;
+  }
+}
+
 }  // namespace
 
 Counts& Counts::operator+=(const Counts& other) {
@@ -204,6 +216,7 @@ BurstTally BurstTallier::tally(const Burst& burst, KeptCore& core, const Locate&
     if (sweeps(site)) tally.far_in_sweeps += static_cast<float>(site.far);
   }
   functions.finish(tally);
+  discount_cold_misses(tally);
   tally.loop = loop_key(hottest, tally);
   return tally;
 }

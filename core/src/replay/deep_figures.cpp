@@ -71,6 +71,7 @@ class DeepEstimator {
         recaptured_{recapture(bursts)},
         watched_{WatchedReuse::of(bursts, user_share, caches.line_bytes)} {
     for (std::size_t fold = 0; fold < folds; ++fold) partial_[fold] = recapture(bursts, folds, fold);
+    if (is_plain() && recaptured_.misses.back() < 0.5) extent_ = far_extent_bytes(bursts);
     const double misses = misses_at(recaptured_.misses, l2_bytes_);
     const double noise =
         0.02 * misses + jackknife(partial_, [&](const auto& r) { return misses_at(r.misses, l2_bytes_); });
@@ -108,9 +109,8 @@ class DeepEstimator {
     const double factor = 1.125 * std::exp(std::hypot(noise, bias));
     // Where the lines that were counted could fill the memory that they lie in, its size is the finer
     // measure.
-    const auto extent = is_plain() && bias > 0 ? far_extent_bytes(bursts_) : std::nullopt;
-    if (extent && std::abs(std::log(*extent / *bytes)) < std::log(std::min(factor * 1.15, 2.5))) {
-      return Estimate{*extent, *extent / std::min(factor, 2.5), *extent * 1.1};
+    if (extent_ && bias > 0 && *extent_ < *bytes * std::min(factor * 1.15, 2.5)) {
+      return Estimate{*extent_, *extent_ / std::min(factor, 2.5), *extent_ * 1.1};
     }
     if (factor > 2.5) return std::nullopt;
     return Estimate{*bytes, *bytes / factor, *bytes * factor};
@@ -146,10 +146,12 @@ class DeepEstimator {
     if (watched_ && !(is_plain() && far_l2_misses()->value == recaptured_l2_.value)) correct_by_watches(far);
     std::vector<CurvePoint> curve;
     double lowest = 1;
-    const double farthest = 32 * std::max(recaptured.reach_bytes, reuse_.burst_bytes);
+    const double farthest =
+        std::max({16 * recaptured.reach_bytes, 16 * reuse_.burst_bytes, 2 * extent_.value_or(0)});
     for (std::size_t point = 0; point < curve_points && lowest > 0; ++point) {
       if (curve_bytes(point) < smallest_size) continue;
       if (!curve.empty() && static_cast<double>(curve_bytes(point)) > farthest) break;
+      if (extent_ && static_cast<double>(curve_bytes(point)) > *extent_ * 1.1) far[point] = 0;
       lowest = std::min(lowest, reuse_.near_misses[point] + reuse_.far * far[point]);
       curve.push_back({curve_bytes(point), lowest});
     }
@@ -185,6 +187,7 @@ class DeepEstimator {
   std::array<RecapturedReuse, folds> partial_;
   Share recaptured_l2_;
   std::optional<WatchedReuse> watched_;
+  std::optional<double> extent_;  ///< of plain accesses that were seen to come back
 };
 
 Figure utilization(const CacheFigures& figures, CacheGeometry cache, const Figure& misses) {
@@ -234,6 +237,7 @@ double real_share_of_kept_misses(std::span<const WeightedBurst> bursts, const Ca
 void add_deep_figures(std::span<const WeightedBurst> bursts, const CacheConfig& caches, double user_share,
                       CacheFigures& figures, std::vector<std::string>& notes) {
   const DeepEstimator estimator{bursts, caches, user_share};
+
   const Figure l2 = caches.l2.bytes > 0 ? estimator.l2_misses_per_access() : std::nullopt;
   if (l2) set_l2_figures(*l2, figures);
   if (!figures.l2_misses_per_access) {

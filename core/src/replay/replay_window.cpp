@@ -46,7 +46,7 @@ struct ReplayWindow::State {
   std::uint64_t offered = 0;  ///< of which a whole window keeps one in `keep_every`
   std::uint64_t keep_every = 1;
   std::map<std::uint64_t, double> measured_paces;  ///< by loop
-  double real_l2_share = 1;
+  double real_l2_share = 0.5;
   ReplaySummary summary;
 
   [[nodiscard]] bool is_stale() const {
@@ -146,8 +146,12 @@ struct ReplayWindow::State {
     }
 
     const double user_share = used.user > 0s ? used.user / (used.user + used.system) : 1;
-    // Weights depend on what L2 misses cost, and the misses on the weights; a second round settles it.
-    real_l2_share = real_share_of_kept_misses(weigh(samples, real_l2_share), host.caches, user_share);
+    // The clock depends on what L2 misses cost, and the misses on the clock. A few rounds settle it.
+    for (int round = 0; round < 3; ++round) {
+      const double share = real_share_of_kept_misses(weigh(samples, real_l2_share), host.caches, user_share);
+      if (std::abs(share - real_l2_share) < 0.03) break;
+      real_l2_share = (real_l2_share + share) / 2;
+    }
     auto bursts = weigh(samples, real_l2_share);
     summary.coverage = static_cast<double>(bursts.size()) / static_cast<double>(samples.size());
     if (*summary.coverage >= min_coverage) {

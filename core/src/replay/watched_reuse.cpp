@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t min_watches = 25;
 constexpr double measured_clock_error = 1.15;
 constexpr double modelled_clock_error = 1.5;
-const double missed_in_other_lines = getenv("OTH") ? atof(getenv("OTH")) : 0.25;
+constexpr double missed_in_other_lines = 0.25;
 
 struct Wait {
   double nanoseconds = 0;
@@ -66,9 +66,8 @@ std::optional<WatchedReuse> WatchedReuse::of(std::span<const WeightedBurst> burs
   for (const WeightedBurst& burst : bursts) {
     const BurstTally& tally = *burst.tally;
     growth.burst_bytes += static_cast<double>(tally.footprint_lines) * line_bytes / count;
-    growth.burst_nanoseconds += tally.executed * burst.cold_pace / count;
-    growth.bytes_per_nanosecond +=
-        tally.far / (tally.counts.instructions * burst.cold_pace) * line_bytes / count;
+    growth.burst_nanoseconds += tally.executed * burst.pace / count;
+    growth.bytes_per_nanosecond += tally.far / (tally.counts.instructions * burst.pace) * line_bytes / count;
     measured += burst.measured / count;
     if (!tally.watch) continue;
     const double line_rate = tally.watch->waiting_lines / (tally.executed * burst.pace / 2);
@@ -88,7 +87,11 @@ std::optional<WatchedReuse> WatchedReuse::of(std::span<const WeightedBurst> burs
 }
 
 WatchedReuse::Share WatchedReuse::misses(double bytes) const {
-  const Point& point = point_at(likely_, bytes);
+  // The mean over what the clock might really be, so that a cliff nearby shows.
+  Point point = point_at(likely_, bytes);
+  for (const double error : {-0.6, -0.3, 0.3, 0.6})
+    point.waiting += point_at(likely_, bytes * std::pow(clock_error_, error)).waiting;
+  point.waiting /= 5;
   const double noise = z90 * std::sqrt(point.variance) + 1 / watches_;
   // Lines that outlasted every watch may yet have been used before the cache was full.
   const double if_slower =

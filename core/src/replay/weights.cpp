@@ -44,7 +44,8 @@ std::unordered_map<std::uint64_t, Loop> find_loops(std::span<const WeightedBurst
   for (auto& [key, loop] : loops) {
     by_size.push_back(&loop);
     // A few readings among many bursts are more likely accidents than a counter.
-    if (loop.speeds.size() > loop.bursts / 3) loop.pace = 1 / typical(loop.speeds);
+    if (loop.speeds.size() > std::min(loop.bursts / 3, 5 + loop.bursts / 10))
+      loop.pace = 1 / typical(loop.speeds);
   }
   std::sort(by_size.begin(), by_size.end(),
             [](const Loop* a, const Loop* b) { return a->bursts > b->bursts; });
@@ -64,7 +65,7 @@ std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies, dou
   for (WeightedBurst& burst : bursts) {
     const Loop& loop = loops.at(burst.tally->loop);
     burst.measured = loop.pace.has_value();
-    burst.cold_pace = loop.pace.value_or(burst.pace) + (1 - real_l2_share) * burst.tally->l2_stall;
+
     burst.pace = loop.pace.value_or(burst.pace);
     burst.weight = 1 / (burst.pace * burst.tally->counts.instructions);
     burst.group = loop.group.value_or(0);

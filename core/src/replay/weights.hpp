@@ -17,9 +17,9 @@ inline constexpr std::size_t pace_groups = 8;
 
 struct WeightedBurst {
   const BurstTally* tally = nullptr;
-  double pace = 1;       ///< nanoseconds an instruction
-  double cold_pace = 1;  ///< just after a hold, which has put our own lines in L2
-  double weight = 0;     ///< turns its counts into rates per nanosecond
+  double pace = 1;  ///< nanoseconds an instruction
+
+  double weight = 0;  ///< turns its counts into rates per nanosecond
   /// How its weight, in logarithms, would move with one standard error in each independent source of
   /// error: its own loop's pace, and the model's sense of how much slower slow code is.
   std::size_t group = 0;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cachelens/burst_tally.hpp"
+#include "cachelens/cold_start.hpp"
 #include "cachelens/dataflow.hpp"
 #include "cachelens/far_lines.hpp"
 #include "cachelens/lru_cache.hpp"
@@ -21,6 +22,8 @@ struct KeptCore {
   LruCache l2;
   FarLines far_lines;
   BranchModel branches;
+  ColdStart cold_start;
+  float list_miss_ratio = 0;   ///< lately, of walks along linked lists
   std::uint32_t accesses = 0;  ///< numbers each fill; it may wrap
 };
 

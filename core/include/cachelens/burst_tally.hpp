@@ -79,10 +79,10 @@ struct BurstTally {
 
   std::uint32_t code_size = 0;  ///< distinct instructions
 
-  float doubtful_l1_misses = 0;  ///< that a longer warm-up might have turned into hits
-  float doubtful_l1_hits = 0;    ///< on lines that only an earlier burst put there
-  float certain_l2_misses = 0;   ///< whatever came before the burst
-  float uncertain_far = 0;       ///< far accesses that are not among those
+  float cold_l1_misses = 0;     ///< put down to the cold start, and left out of the counts
+  float doubtful_l1_hits = 0;   ///< on lines that only an earlier burst put there
+  float certain_l2_misses = 0;  ///< whatever came before the burst
+  float uncertain_far = 0;      ///< far accesses that are not among those
   float far = 0;
   float far_in_sweeps = 0;  ///< by sequential and strided instructions
   float footprint_lines = 0;

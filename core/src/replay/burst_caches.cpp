@@ -130,18 +130,6 @@ class BurstCaches::Pass {
   std::array<std::uint64_t, 17> last_misses_{};
 };
 
-namespace {
-
-/// The share of far misses to put down to the burst's cold start: more in a short burst whose misses were
-/// still falling.
-float cold_share(const Burst& burst, double early_miss_ratio, double late_miss_ratio) {
-  const double fall = early_miss_ratio > 0 ? std::max(0.0, 1 - late_miss_ratio / early_miss_ratio) : 0;
-  const double shortness = std::clamp(3000.0 / burst.executed, 0.3, 2.0);
-  return static_cast<float>(std::min(1.0, fall * shortness));
-}
-
-}  // namespace
-
 BurstCaches::BurstCaches(const CacheConfig& caches)
     : caches_{caches}, empty_l2_{caches.l2, caches.line_bytes} {}
 
@@ -168,10 +156,12 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
   const auto late = static_cast<double>(burst.accesses.size() - first_counted);
   tally.near[0] +=
       static_cast<float>(late) - std::accumulate(tally.near.begin(), tally.near.end(), tally.far);
-  if (far_misses > 0 && first_counted > 0 && early_lines < core.l1.capacity_lines()) {
-    tally.doubtful_l1_misses =
-        static_cast<float>(far_misses) *
-        cold_share(burst, early_misses / static_cast<double>(first_counted), late_misses / late);
+  // Code that misses as often as not has no locality for a cold start to hide.
+ if (first_counted > 0 && late_misses < 0.45 * late) {
+    const ColdStart::Halves halves{early_misses * late / static_cast<double>(first_counted), late_misses,
+                                   static_cast<std::uint32_t>(first_touches_.size())};
+    tally.cold_l1_misses =
+        static_cast<float>(far_misses) * core.cold_start.share(halves, core.l1.capacity_lines());
   }
   // Between bursts of a few accesses, the program does far more than the kept cache ever sees.
   constexpr std::size_t few_accesses = 48;

@@ -1,6 +1,7 @@
 #include "burst_figures.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "../walk.hpp"
@@ -46,14 +47,13 @@ EnumMap<Enum, Figure> shares(Parts parts, EnumMap<Enum, float> Counts::*field, s
   return figures;
 }
 
-/// The misses that a longer warm-up might have turned into hits, over those that were counted.
+/// The misses that were put down to cold starts, over those that were counted.
 double doubtful_share(Parts parts) {
   RatioEstimator doubtful;
   for (const auto& [burst, counts] : parts) {
     const float all_misses = burst->tally->counts.l1_misses;
     if (all_misses > 0)
-      doubtful.add(*burst, counts->l1_misses * burst->tally->doubtful_l1_misses / all_misses,
-                   counts->l1_misses);
+      doubtful.add(*burst, counts->l1_misses * burst->tally->cold_l1_misses / all_misses, counts->l1_misses);
   }
   return doubtful.value();
 }
@@ -84,7 +84,8 @@ CacheFigures cache_figures(Parts parts, double doubt) {
     return trust;
   };
   CacheFigures figures;
-  const double cold = doubt / 2;
+  // The correction for cold starts is good to about this factor.
+  const double cold = 0.3 * std::log1p(doubt);
   const double lucky = doubtful_hits(parts);
   const auto density = ratio_of(parts, &Counts::accesses, &Counts::instructions);
   figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.02));
@@ -111,7 +112,7 @@ AccessFigures access_figures(Parts parts, bool misses, double doubt) {
   figures.patterns = shares<Pattern>(parts, &Counts::patterns, live);
   if (misses) {
     // A burst sees only the start of some lines' stay, and so too little of their use.
-    const Trust use_trust{.relative_bias = 0.02 + doubt};
+    const Trust use_trust{.relative_bias = 0.02 + doubt / (1 + doubt)};
     figures.line_utilization =
         ratio_of(parts, &Counts::used_lines, &Counts::filled_lines).estimate(use_trust);
     figures.miss_patterns = shares<Pattern>(parts, &Counts::miss_patterns, live);

@@ -1,6 +1,7 @@
 #include "cachelens/burst_tallier.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <tuple>
 #include <unordered_map>
@@ -34,6 +35,20 @@ void classify(std::span<AccessSite> sites) {
 
 bool sweeps(const AccessSite& site) {
   return site.kind && (site.kind->pattern == Pattern::sequential || site.kind->pattern == Pattern::strided);
+}
+
+/// A chase that never comes back to a line, as one from the root of a tree does.
+bool walks_list(const AccessSite& site) {
+  constexpr std::uint32_t long_walk = 16;
+  return site.kind && site.kind->pattern == Pattern::pointer_chase && site.accesses >= long_walk &&
+         site.far == site.accesses;
+}
+
+/// A list that outgrows L1 misses at every node, even where two bursts happen to walk the same stretch.
+void miss_all_or_none(AccessSite& site, KeptCore& core) {
+  core.list_miss_ratio = std::lerp(
+      core.list_miss_ratio, static_cast<float>(site.l1_misses) / static_cast<float>(site.accesses), 0.1F);
+  if (core.list_miss_ratio > 0.5F) site.l1_misses = site.accesses;
 }
 
 std::vector<bool> find_prefetched(const Burst& burst, std::span<const AccessSite> sites,
@@ -165,11 +180,9 @@ class FunctionTable {
   std::vector<Row> rows_;
 };
 
-/// Most of the misses that look like a cold start are one.
 void discount_cold_misses(BurstTally& tally) {
-  constexpr float likely_cold = 0.7F;
-  if (tally.doubtful_l1_misses == 0) return;
-  const float real = 1 - likely_cold * tally.doubtful_l1_misses / tally.counts.l1_misses;
+  if (tally.cold_l1_misses == 0) return;
+  const float real = 1 - tally.cold_l1_misses / tally.counts.l1_misses;
   tally.counts.l1_misses *= real;
   for (FunctionTally& function : tally.functions) {
     function.counts.l1_misses *= real;
@@ -212,8 +225,9 @@ BurstTally BurstTallier::tally(const Burst& burst, KeptCore& core, const Locate&
   for (AccessSite& site : sites) {
     if (site.kind && site.kind->pattern == Pattern::random && dataflow.chases[site.instruction])
       site.kind->pattern = Pattern::pointer_chase;
+    if (walks_list(site)) miss_all_or_none(site, core);
     functions.add(site, line_bytes_);
-    if (sweeps(site)) tally.far_in_sweeps += static_cast<float>(site.far);
+    if (sweeps(site) || walks_list(site)) tally.far_in_sweeps += static_cast<float>(site.far);
   }
   functions.finish(tally);
   discount_cold_misses(tally);

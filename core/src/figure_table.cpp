@@ -42,7 +42,7 @@ constexpr FigureInfo table[] = {
    "Loads and stores over instructions", FIELD(cache.accesses_per_instruction)},
   {FigureGroup::access, "line_utilization", "Line utilization", share, higher, {0.1, 1.25},
    "Share of an L1D line that is used between its fill and its eviction", FIELD(access.line_utilization)},
-  {FigureGroup::access, "coalesced_ratio", "Coalesced loads", share, higher, {0.15, 1.25},
+  {FigureGroup::access, "coalesced_ratio", "Coalesced loads", share, none, {0.15, 1.25},
    "Loads on or next to the line that the same instruction loaded last", FIELD(access.coalesced_ratio)},
   {FigureGroup::access, "bank_conflict_ratio", "Set conflicts", share, lower, {0.02, 1.5},
    "Accesses that miss L1D only because their set is full", FIELD(access.bank_conflict_ratio)},

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <map>
 
 #include "cachelens/source_choice.hpp"
 #include "cachelens/units.hpp"
@@ -13,9 +13,6 @@
 namespace cachelens {
 namespace {
 
-/// Past the first few, a function gets a row only if it has this share of the CPU time or the misses.
-constexpr std::size_t functions_always_shown = 10;
-constexpr double least_shown_share = 0.01;
 constexpr std::array tile_figures{"l1d_miss_ratio",   "l2_misses_per_access", "working_set_bytes",
                                   "line_utilization", "vectorization_ratio",  "simd_instruction_ratio"};
 
@@ -99,17 +96,14 @@ std::string hottest_lines(const FunctionSnapshot& function) {
   return items.empty() ? "" : "<ul class=\"lines\">" + items + "</ul>";
 }
 
-std::string function_table(const std::vector<FunctionSnapshot>& functions) {
+std::string function_table(const std::vector<const FunctionSnapshot*>& functions) {
   if (functions.empty()) return {};
   std::string rows;
-  for (std::size_t seen = 0; const FunctionSnapshot& function : functions) {
-    const double share =
-        std::max(function.cpu_ratio.value, function.cache_miss_share.value_or(Estimate{}).value);
-    if (++seen > functions_always_shown && share < least_shown_share) continue;
-    rows += fmt::format("<tr><td>{} {}{}</td>{}{}{}</tr>\n", element("span", "name", function.name),
-                        element("small", "", module_text(function)), hottest_lines(function),
-                        share_cell(function.cpu_ratio), share_cell(function.cache_miss_share),
-                        key_cells(function.figures));
+  for (const FunctionSnapshot* function : functions) {
+    rows += fmt::format("<tr><td>{} {}{}</td>{}{}{}</tr>\n", element("span", "name", function->name),
+                        element("small", "", module_text(*function)), hottest_lines(*function),
+                        share_cell(function->cpu_ratio), share_cell(function->cache_miss_share),
+                        key_cells(function->figures));
   }
   const std::string headings =
       heading_cell("Function", false) + heading_cell("CPU", true, "Share of the target's user CPU time") +
@@ -141,7 +135,7 @@ std::string target_section(const TargetSnapshot& target, const Host& host, std::
   std::string html = element("h1", "", target.label) + element("p", "verdict", verdict(target));
   for (const Advice& advice : target.advice) html += advice_card(advice);
   if (has_figures(figures)) html += tiles(figures) + charts(figures, host);
-  html += function_table(target.replay.functions) + all_figures(target, figures);
+  html += function_table(notable_functions(target)) + all_figures(target, figures);
   const std::string sampling = sampling_text(target);
   const std::string remarks = (sampling.empty() ? "" : element("p", "muted", sampling)) + notes_html(target);
   if (!remarks.empty()) html += box("card", remarks);

@@ -158,15 +158,15 @@ Lines table_lines(const std::vector<Row>& rows) {
   return cells;
 }
 
-Lines function_table(const TargetSnapshot& target, const SourceKey& sources, std::size_t count) {
-  if (count == 0) return {};
+Lines function_table(const TargetSnapshot& target, const SourceKey& sources, std::size_t most) {
   std::vector<Row> rows{heading_row({"Function", "CPU", "Misses"})};
-  for (const FunctionSnapshot& function : std::span{target.replay.functions}.first(count)) {
+  for (const FunctionSnapshot* function : notable_functions(target)) {
+    if (rows.size() > most) break;
     rows.push_back(figures_row(
-        {printable(function.name), share_text(function.cpu_ratio), share_text(function.cache_miss_share)},
-        function.figures, sources));
+        {printable(function->name), share_text(function->cpu_ratio), share_text(function->cache_miss_share)},
+        function->figures, sources));
   }
-  return table_lines(rows);
+  return rows.size() == 1 ? Lines{} : table_lines(rows);
 }
 
 Lines target_table(std::span<const TargetSnapshot* const> targets, const SourceKey& sources) {
@@ -220,11 +220,10 @@ Lines single_target(const TargetSnapshot& target, const SourceKey& sources, Line
 
   std::vector<Finding> findings;
   for (const Advice& advice : target.advice) findings.push_back({&target, &advice});
-  const std::size_t functions = target.replay.functions.size();
-  const Lines least_table = function_table(target, sources, std::min(functions, least_function_rows));
+  const Lines least_table = function_table(target, sources, least_function_rows);
   const Lines advice = findings_lines(findings, false, rows_left({headline, grid, least_table, footer}));
   const std::size_t room = std::max(rows_left({headline, advice, grid, footer}), least_function_rows + 1) - 1;
-  const Lines table = function_table(target, sources, std::min(functions, room));
+  const Lines table = function_table(target, sources, room);
   return paragraphs({headline, advice, grid, table, footer});
 }
 

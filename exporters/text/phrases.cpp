@@ -187,6 +187,18 @@ std::string sources_text(const Snapshot& snapshot) {
   return sources.empty() ? "" : fmt::format("Source: {}.", name_of(*sources.begin()));
 }
 
+std::vector<const FunctionSnapshot*> notable_functions(const TargetSnapshot& target) {
+  constexpr std::size_t always_shown = 3;
+  constexpr double least_share = 0.01;
+  std::vector<const FunctionSnapshot*> functions;
+  for (const FunctionSnapshot& function : target.replay.functions) {
+    const double misses = function.cache_miss_share.value_or(Estimate{}).value;
+    if (functions.size() < always_shown || std::max(function.cpu_ratio.value, misses) >= least_share)
+      functions.push_back(&function);
+  }
+  return functions;
+}
+
 Seconds cpu_time(const TargetSnapshot& target) {
   return target.usage ? target.usage->user + target.usage->system : Seconds{};
 }

@@ -66,6 +66,8 @@ inline constexpr std::array<KeyColumn, 4> key_columns{{{"L1D miss", "l1d_miss_ra
 /// Such as `Source: replay.`; empty while there are no figures.
 [[nodiscard]] std::string sources_text(const Snapshot& snapshot);
 
+/// The first few, and any other with 1% of the CPU time or of the misses.
+[[nodiscard]] std::vector<const FunctionSnapshot*> notable_functions(const TargetSnapshot& target);
 [[nodiscard]] Seconds cpu_time(const TargetSnapshot& target);
 [[nodiscard]] std::vector<const TargetSnapshot*> busiest_first(const Snapshot& snapshot);
 

@@ -1,0 +1,132 @@
+#include "report/text.hpp"
+
+#include <random>
+#include <set>
+
+#include "exporters/checks.hpp"
+#include "report/report.hpp"
+#include "support/child.hpp"
+#include "text/escape.hpp"
+#include "text/phrases.hpp"
+
+namespace cachelens::test {
+namespace {
+
+void check_fits_a_screen(const std::string& text) {
+  BOOST_TEST(lines_of(text).size() < screen_rows, text);
+  for (const std::string& line : lines_of(text)) BOOST_TEST(columns_of(line) <= screen_columns, line);
+}
+
+/// grep, which knows UTF-8 by itself, finds no line with an invalid byte or a control character.
+void check_is_plain_text(const std::string& text) {
+  const Finished found = run({"env", "LC_ALL=C.UTF-8", "grep", "-avx", "[^[:cntrl:]]*"}, text);
+  BOOST_TEST(found.status == 1, found.out << found.err);
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(texts)
+
+BOOST_AUTO_TEST_CASE(any_bytes_become_plain_text_that_gives_them_back) {
+  std::mt19937 random{7};
+  const std::string alphabet{"\\xa0f\n\x1b\x7f\x80\x9b\xae\xc2\xe2\xed\xf0\xf4\xbf\xff"};
+  std::string all;
+  for (int turn = 0; turn < 20'000; ++turn) {
+    std::string raw(random() % 9, '\0');
+    for (char& byte : raw) byte = alphabet[random() % (alphabet.size() + 1)];
+    BOOST_TEST_REQUIRE(from_printable(printable(raw)) == raw);
+    const std::string capped = printable_capped(raw + raw + raw, 16);
+    BOOST_TEST_REQUIRE(capped.size() <= 16);
+    all += printable(raw) + '\n' + capped + '\n';
+  }
+  check_is_plain_text(all);
+  BOOST_TEST(printable("größe<数据>\\n") == "größe<数据>\\n");
+  BOOST_TEST(printable(std::string{'\xe2', '\x80', '\xae'}) == "\\xe2\\x80\\xae");
+}
+
+BOOST_AUTO_TEST_CASE(wide_characters_take_two_columns_and_are_never_split) {
+  BOOST_TEST(columns_of("数据x") == 5);
+  BOOST_TEST(left_aligned("数据数据", 5) == "数.. ");
+  BOOST_TEST(joined(wrapped("one two three", 9, " ")) == " one two\n three\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_report_leads_with_the_verdict_and_the_advice) {
+  const std::string text = text_report(sample_snapshot(1));
+  const auto lines = lines_of(text);
+  BOOST_TEST(lines.at(0) == "shop-0: limited by memory latency; 1 thing to fix");
+  BOOST_TEST(lines.at(2) == "1. random_access: 50% of CPU, cart.cpp:42 in shop::step_0");
+  BOOST_TEST(has(line_with(text, "L1D miss ratio"), "L1D miss ratio 12% (12-13%)"));
+  BOOST_TEST(line_with(text, "step_1") == "shop::step_1 17% 8.3% 12% 24% 27% 29% pointer chase");
+  BOOST_TEST(has(text, "Source: replay."));
+}
+
+BOOST_AUTO_TEST_CASE(a_report_fits_a_screen_and_says_what_it_left_out) {
+  for (const std::size_t targets : {1, 2, 10, 100}) {
+    Snapshot snapshot = sample_snapshot(targets, 30);
+    snapshot.targets[0] = with_counters(snapshot.targets[0]);
+    snapshot.targets[0].advice.resize(8, snapshot.targets[0].advice[0]);
+    const std::string text = text_report(snapshot);
+    check_fits_a_screen(text);
+    BOOST_TEST(has(text, "more with --format html"));
+    if (targets == 100) BOOST_TEST(has(text, "(90 more"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_trace_shows_its_counts_and_its_curve) {
+  std::string trace;
+  for (int i = 0; i < 4096; ++i) trace += std::to_string(i % 512 * 64) + '\n';
+  const std::string text = run_cachelens({"trace", "-", "--cache", "l1d=16K/8,l2=1M/8"}, trace).out;
+  check_fits_a_screen(text);
+  BOOST_TEST(has(text, "4096 accesses, 4096 L1D misses, 512 L2 misses."));
+  BOOST_TEST(has(line_with(text, "Cache size"), "Cache size 4 KiB 16 KiB"));
+  BOOST_TEST(has(line_with(text, "Miss ratio"), "Miss ratio 100% 100%"));
+  BOOST_TEST(has(text, "Set conflicts"));
+}
+
+BOOST_AUTO_TEST_CASE(odd_names_cannot_reach_the_terminal) {
+  std::string all;
+  Snapshot several = snapshot_of({});
+  for (const std::string& name : odd_names()) {
+    const Snapshot single = snapshot_of({target_named_throughout(name)});
+    check_fits_a_screen(text_report(single));
+    several.targets = {single.targets[0], sample_target("other")};
+    check_fits_a_screen(text_report(several));
+    Snapshot worse = single;
+    worse.targets[0].replay.functions[0].cpu_ratio = about(0.9);
+    all += text_report(single) + text_report(several) + text_report(compare(several, worse).value());
+  }
+  check_is_plain_text(all);
+}
+
+BOOST_AUTO_TEST_CASE(each_figure_shows_its_source) {
+  Snapshot snapshot = sample_snapshot(1);
+  snapshot.targets[0].counter_figures.cache.miss_ratio[CacheLevel::l1d] = about(0.6, Source::counter);
+  const auto text = [&](SourceChoice choice) { return render_report(snapshot, ReportFormat::text, choice); };
+  BOOST_TEST(has(text(SourceChoice::automatic), "60% (57-63%)*"));
+  BOOST_TEST(has(text(SourceChoice::automatic), "counter if starred"));
+  BOOST_TEST(lacks(text(SourceChoice::replay), "60%"));
+  BOOST_TEST(has(text(SourceChoice::counter), "Source: counter."));
+  BOOST_TEST(lacks(text(SourceChoice::counter), "Working set"));
+}
+
+BOOST_AUTO_TEST_CASE(missing_figures_are_no_clean_bill_of_health) {
+  TargetSnapshot thin{.label = "thin", .state = TargetState::ok};
+  thin.replay.figures.simd.simd_instruction_ratio = about(0.01);
+  thin.replay.figures.cache.accesses_per_instruction = about(0.3);
+  thin.bottleneck = Bottleneck::compute;
+  BOOST_TEST(verdict(thin) == "no verdict, for lack of cache figures");
+  TargetSnapshot in_registers = thin;
+  in_registers.replay.figures.cache.accesses_per_instruction = about(0);
+  BOOST_TEST(verdict(in_registers) == "limited by computation; found nothing to fix");
+
+  const TargetSnapshot denied{
+      .label = "vault", .state = TargetState::denied, .notes = {"it takes CAP_PERFMON"}};
+  const std::string text = text_report(snapshot_of({thin, in_registers, denied}));
+  BOOST_TEST(lines_of(text).at(0) == "Found nothing to fix in 1 target; no verdict on 2");
+  BOOST_TEST(line_with(text, "vault") == "vault - (denied)");
+  BOOST_TEST(has(text, "vault: it takes CAP_PERFMON"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace cachelens::test

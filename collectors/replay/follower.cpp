@@ -15,6 +15,7 @@ constexpr std::size_t cores_per_target = 4;
 constexpr std::uint32_t burst_instructions = 100'000;
 constexpr auto longest_wait = 20ms;
 constexpr std::uint32_t tries_for_a_hold = 8;
+constexpr std::uint32_t max_periods = 2;
 
 // The parts of a hold that are kept back for ending it.
 constexpr auto time_to_leave = 40us;
@@ -55,8 +56,7 @@ class Follower::Visit {
 
   Result<Attempt> run(Random& random) {
     const auto followed = sample_and_follow(random);
-    attempt_.harm +=
-        follower_.timing_.sample_cost * history().samples() + cost_per_switch * history().switches();
+    attempt_.harm += follower_.timing_.sample_cost * (2 * periods_) + cost_per_switch * history().switches();
     if (!followed) return fail(followed.error());
     if (!attempt_.lost.empty()) return attempt_;
 
@@ -83,10 +83,17 @@ class Follower::Visit {
     if (wants_hold_) visit.emplace(follower_.cpus_, thread_.stat.last_cpu);
     if (auto sampled = sampler_.await(Clock::now() + longest_wait); !sampled) return sampled;
 
+    periods_ = sampler_.periods();
     const auto& sample = history().latest();
     if (sample && !sample->is_64_bit) return fail(Error{"replay follows only 64-bit x86 programs", ENOTSUP});
     if (!sample || sample->pid != thread_.pid) {
       attempt_.lost = "not_running";
+      return {};
+    }
+    // Ticks in the kernel give no sample. To wait for one that does would give code that mostly makes system
+    // calls or takes faults as many samples as code that computes.
+    if (periods_ > max_periods) {
+      attempt_.lost = "in_kernel";
       return {};
     }
     const bool held = visit && is_held(*visit);
@@ -181,7 +188,8 @@ class Follower::Visit {
     const TimerRecord& sample = *history().latest();
     tally.sampled = locate(sample.registers.ip);
     tally.held = attempt_.hold.has_value();
-    if (const auto& earlier = history().earlier(); earlier && runs(burst, earlier->registers.ip)) {
+    if (const auto& earlier = history().earlier();
+        earlier && tally.executed == burst.executed && runs(burst, earlier->registers.ip)) {
       tally.measured_pace = follower_.pace_.between(*earlier, sample, follower_.timing_.sample_cost);
     }
     follower_.pace_.clear();
@@ -223,6 +231,7 @@ class Follower::Visit {
   TargetModel& model_;
   Sampler sampler_;
   bool wants_hold_;
+  std::uint32_t periods_ = 0;
   std::optional<BurstMemory> memory_;
   std::optional<std::chrono::nanoseconds> watch_limit_;
   std::optional<WatchPlan> plan_;

@@ -35,7 +35,7 @@ Result<Sampler> Sampler::open(pid_t thread, std::chrono::microseconds delay) {
   if (const auto joined = early->control(PERF_EVENT_IOC_SET_OUTPUT, leader->descriptor()); !joined) {
     return fail(joined.error());
   }
-  return Sampler{std::move(*leader), std::move(*early), std::move(*ring)};
+  return Sampler{std::move(*leader), std::move(*early), std::move(*ring), delay};
 }
 
 Result<> Sampler::await(Clock::time_point deadline) {
@@ -47,6 +47,11 @@ Result<> Sampler::await(Clock::time_point deadline) {
     if (history_.preempted_after() || history_.samples() > 1 || history_.switches() > max_switches) break;
   }
   return {};
+}
+
+std::uint32_t Sampler::periods() const {
+  std::array<std::uint64_t, 1> nanoseconds{};
+  return leader_.read(nanoseconds) ? static_cast<std::uint32_t>(nanoseconds[0] / period_.count()) : 1;
 }
 
 void Sampler::stop() {

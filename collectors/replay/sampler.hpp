@@ -41,6 +41,8 @@ class Sampler {
   /// Starts the timers, and sleeps until there is a sample, the thread has gone, or `deadline`.
   [[nodiscard]] Result<> await(Clock::time_point deadline);
   [[nodiscard]] const SampleHistory& history() const { return history_; }
+  /// How often the timers have been due so far.
+  [[nodiscard]] std::uint32_t periods() const;
   /// False once the thread has been on any CPU since `await` returned.
   [[nodiscard]] bool thread_is_still() const { return !ring_.has_news(); }
   /// Stops the timers, and leaves the ring empty.
@@ -51,13 +53,14 @@ class Sampler {
   [[nodiscard]] const PerfEvent& event() const { return leader_; }
 
  private:
-  Sampler(PerfEvent leader, PerfEvent early, Ring ring)
-      : leader_{std::move(leader)}, early_{std::move(early)}, ring_{std::move(ring)} {}
+  Sampler(PerfEvent leader, PerfEvent early, Ring ring, std::chrono::nanoseconds period)
+      : leader_{std::move(leader)}, early_{std::move(early)}, ring_{std::move(ring)}, period_{period} {}
   void drain();
 
   PerfEvent leader_;
   PerfEvent early_;
   Ring ring_;
+  std::chrono::nanoseconds period_;
   SampleHistory history_;
 };
 

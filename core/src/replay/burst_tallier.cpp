@@ -6,6 +6,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "string_steps.hpp"
+
 namespace cachelens {
 namespace {
 
@@ -206,7 +208,9 @@ Counts& Counts::operator+=(const Counts& other) {
   return *this;
 }
 
-BurstTally BurstTallier::tally(const Burst& burst, KeptCore& core, const Locate& locate) {
+BurstTally BurstTallier::tally(const Burst& followed, KeptCore& core, const Locate& locate) {
+  const auto unrolled = unroll_strings(followed);
+  const Burst& burst = unrolled ? *unrolled : followed;
   BurstTally tally{.executed = burst.executed, .end = burst.end};
   if (burst.executed < min_burst_instructions) return tally;
   const std::size_t first_counted = first_counted_step(burst);

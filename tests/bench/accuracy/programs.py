@@ -1,5 +1,6 @@
 """Real programs, each set up to do the same work again and again for as many rounds as it is told."""
 
+import atexit
 import contextlib
 import os
 import shlex
@@ -104,7 +105,9 @@ def load_redis(rounds: int) -> None:
         time.sleep(0.05)
     benchmark = ["redis-benchmark", "-s", "redis.sock", "-r", "100000", "-P", "64", "-c", "4", "-q"]
     for test, requests in (("set", 150000), ("get", 200000 * rounds)):
-        subprocess.run([*benchmark, "-t", test, "-n", str(requests)], capture_output=True)
+        with subprocess.Popen([*benchmark, "-t", test, "-n", str(requests)], stdout=subprocess.DEVNULL,
+                              stderr=subprocess.DEVNULL) as client:
+            atexit.register(client.kill)  # it spins for ever once its server has gone
     subprocess.run(["redis-cli", "-s", "redis.sock", "shutdown"], capture_output=True)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from cost_table import Row, ratios
 from harness import EVENTS, Bench, Process, Service, admit, cpu_seconds, proc_field, read_line, wait_for
 
-TURN_SECONDS = 0.02
+LONG_TURN_SECONDS, SHORT_TURN_SECONDS = 0.034, 0.006
 HOLD_MICROSECONDS = 500
 CPUS = sorted(os.sched_getaffinity(0))
 TARGET_CPU, CLIENT_CPU = CPUS[-1], CPUS[0]
@@ -69,9 +69,9 @@ class Period:
 class Twins:
     """Two copies of a program, each in a cgroup of its own, that take short turns on one CPU."""
 
-    def __init__(self, bench: Bench, workload: Workload, second_launcher: Sequence[str] = ()) -> None:
+    def __init__(self, bench: Bench, workload: Workload, first_launcher: Sequence[str] = ()) -> None:
         self.pids = []
-        for launcher in ((), second_launcher):
+        for launcher in (first_launcher, ()):
             home = bench.enter_context(bench.part())
             cgroup = home.cgroup()
             self.pids.append(workload(home, launcher).pid)
@@ -85,25 +85,30 @@ class Twins:
         wait_for(lambda: proc_field(pid, "io", "syscw") > 20, "a workload to start")
 
     def run(self, seconds: float) -> Period:
+        """The first is the one to watch. It gets the long turns, since replay's budget goes by wall time."""
+        first, second = self.pids
+
         def readings() -> list[tuple[float, int]]:
             return [(cpu_seconds(pid), work_done(pid)) for pid in self.pids]
 
         begun, before = time.monotonic(), readings()
         while time.monotonic() - begun < seconds:
-            for running, resting in (self.pids, self.pids[::-1]):
+            for running, resting, turn in ((first, second, LONG_TURN_SECONDS),
+                                           (second, first, SHORT_TURN_SECONDS)):
                 os.kill(running, signal.SIGCONT)
                 os.kill(resting, signal.SIGSTOP)
-                time.sleep(TURN_SECONDS)
+                time.sleep(turn)
         elapsed, after = time.monotonic() - begun, readings()
-        os.kill(self.pids[0], signal.SIGCONT)
+        os.kill(first, signal.SIGCONT)
+        os.kill(second, signal.SIGSTOP)
         used = [(cpu - cpu_0, work - work_0) for (cpu, work), (cpu_0, work_0) in zip(after, before)]
         return Period([cpu / work for cpu, work in used], sum(cpu for cpu, _ in used) / elapsed)
 
 
-def slowed(during: Period, before: Period, twin: int) -> tuple[float, float]:
+def slowed(during: Period, before: Period) -> tuple[float, float]:
     """The watched twin's cost against the other's; and that with the time that they were kept waiting."""
     rises = [now / then for now, then in zip(during.costs, before.costs)]
-    dearer = rises[twin] / rises[1 - twin]
+    dearer = rises[0] / rises[1]
     return dearer, dearer * before.share / during.share
 
 
@@ -138,24 +143,24 @@ class Watcher:
 
 def compare(bench: Bench, repeats: int, work: str, workload: Workload,
             watchers: Sequence[Watcher]) -> Iterator[Row]:
-    watchers = [*watchers, Watcher("nothing (control)", lambda *_: None, 1.5)]
+    watchers = [Watcher("nothing (control)", lambda *_: None, 1.5), *watchers]
     found: list[list[tuple[float, float]]] = [[] for _ in watchers]
-    with bench.part() as home:
-        twins = Twins(home, workload)
-        for repeat in range(repeats):
-            twin = repeat % 2
+    for _ in range(repeats):
+        with bench.part() as home:
+            twins = Twins(home, workload)  # new ones, since a thread keeps its perf context for life
+            twins.run(0.2)
             before = twins.run(1.5)
             for values, watcher in zip(found, watchers):
                 with bench.part() as part:
-                    watcher.attach(part, twins.pids[twin])
-                    values.append(slowed(twins.run(watcher.seconds), before, twin))
-    noise = abs(statistics.median(whole for _, whole in found[-1]) - 1)
+                    watcher.attach(part, twins.pids[0])
+                    values.append(slowed(twins.run(watcher.seconds), before))
+    noise = abs(statistics.median(whole for _, whole in found[0]) - 1)
     for values, watcher in zip(found, watchers):
         dearer, whole = zip(*values)
         yield Row(work, f"Slowdown under {watcher.name}", whole, at_most=watcher.at_most,
                   noisy=watcher.at_most is not None and noise > watcher.at_most - 1)
         work = ""
-        if watcher.attach is serve:
+        if watcher.at_most:
             yield Row("", "Of that, in CPU time per unit of work", dearer)
 
 
@@ -171,7 +176,7 @@ def throughput(work: str, workload: Workload) -> Callable[[Bench, int], Iterator
         yield from compare(bench, repeats, work, workload, [Watcher("`serve`", serve, 3, 1.01)])
         twins = Twins(bench, workload, CACHEGRIND)
         periods = [twins.run(1) for _ in range(3)]
-        yield Row("", "Slowdown under cachegrind", [p.costs[1] / p.costs[0] for p in periods], ".1f")
+        yield Row("", "Slowdown under cachegrind", [p.costs[0] / p.costs[1] for p in periods], ".1f")
 
     return rows
 

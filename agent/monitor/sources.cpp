@@ -93,7 +93,12 @@ Result<> Sources::check_access(pid_t pid) const {
   Result<> tried;
   // Memory takes the most privilege, so its remedy is the one to give where replay is all there is.
   if (!counters_->counts_anything()) tried = try_access(Privileged::memory, pid);
-  if (tried || !is_denial(tried.error())) tried = try_access(Privileged::user_events, pid);
+  if (tried || !is_denial(tried.error())) {
+    // An event that opens leaves its thread a context for life, which slows each of its switches a little.
+    // So the process itself is tried only where that should fail.
+    const bool barred = find_obstacle(Privileged::user_events, read_access_facts(pid)).has_value();
+    tried = try_access(Privileged::user_events, barred ? pid : 0);
+  }
   return !tried && is_denial(tried.error()) ? tried : Result<>{};
 }
 

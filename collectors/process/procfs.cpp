@@ -137,6 +137,14 @@ Result<TaskStat> read_thread_stat(pid_t pid, pid_t thread, const std::string& ro
   return read_file(thread_path(pid, thread, "stat", root)).and_then(parse_stat);
 }
 
+std::optional<std::uint64_t> read_turns(pid_t pid, pid_t thread) {
+  const std::string text = read_file(thread_path(pid, thread, "schedstat", proc_root)).value_or("");
+  std::string_view rest = text;
+  take_word(rest);  // the time that it ran
+  take_word(rest);  // and waited
+  return take_number<std::uint64_t>(rest);
+}
+
 Result<std::vector<pid_t>> list_numbered(const std::string& path) {
   const auto directory = open_file(path, O_RDONLY | O_DIRECTORY);
   if (!directory) return fail(directory.error());

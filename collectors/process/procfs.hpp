@@ -65,6 +65,8 @@ struct TaskStat {
 /// Reads an open `stat` file afresh, for half the cost of opening it. It never follows a reused pid.
 [[nodiscard]] Result<TaskStat> reread_stat(int file);
 [[nodiscard]] Result<TaskStat> read_thread_stat(pid_t pid, pid_t thread, const std::string& root = proc_root);
+/// How often a thread has been given a CPU, in its whole life.
+[[nodiscard]] std::optional<std::uint64_t> read_turns(pid_t pid, pid_t thread);
 /// The entries of a directory whose names are numbers.
 [[nodiscard]] Result<std::vector<pid_t>> list_numbered(const std::string& path);
 [[nodiscard]] Result<std::vector<pid_t>> list_processes(const std::string& root = proc_root);

@@ -113,9 +113,9 @@ def slowed(during: Period, before: Period) -> tuple[float, float]:
 
 
 def serve(bench: Bench, pid: int, *flags: str) -> Service:
-    """Returns once replay is at work."""
+    """Returns once replay is at work, or has decided against it."""
     agent = bench.agent("--pid", pid, *flags)
-    wait_for(lambda: agent.total("cachelens_replay_hold_seconds_count"), "replay to hold a thread")
+    wait_for(lambda: agent.total("cachelens_replay_cost_seconds_total"), "replay to start")
     return agent
 
 

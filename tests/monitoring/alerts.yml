@@ -40,7 +40,7 @@ tests:
         values: 0+60x300
       # Only twenty minutes of history.
       - series: 'cachelens_cache_misses_per_instruction{target="young", level="l1d", source="replay"}'
-        values: _x160 0.01x19 0.05x120
+        values: _x133 0.01x46 0.05x120
       - series: 'cachelens_cpu_seconds_total{target="young", mode="user"}'
         values: 0+60x300
       - series: 'cachelens_cache_misses_per_instruction{target="switched_source", level="l1d", source="replay"}'
@@ -189,6 +189,10 @@ tests:
         values: 1x60
       - series: 'cachelens_last_snapshot_timestamp_seconds{job="cachelens", instance="stale"}'
         values: 0+60x19 1140x40
+      - series: 'up{job="cachelens", instance="stale_then_down"}'
+        values: 1x32 0x20
+      - series: 'cachelens_last_snapshot_timestamp_seconds{job="cachelens", instance="stale_then_down"}'
+        values: 0+60x19 1140x12 stale
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -201,6 +205,7 @@ tests:
         eval_time: 40m
         exp_samples:
           - { labels: '{alertname="CachelensAgentDown", instance="down"}', value: 1 }
+          - { labels: '{alertname="CachelensAgentDown", instance="stale_then_down"}', value: 1 }
           - { labels: '{alertname="CachelensAgentStale", instance="stale"}', value: 1 }
 
   - name: an agent is blind only without both sources

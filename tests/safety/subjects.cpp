@@ -286,8 +286,7 @@ void digest() {
   swept = map_numbers(4 << 20);
   Number state = 1;
   double real = 1;
-  std::puts("ready");
-  forever([&] {
+  ready_then([&] {
     for (int step = 0; step < 200'000; ++step) {
       state = state * 6364136223846793005U + 1442695040888963407U;
       Number& cell = swept[(state >> 40) % swept.size()];

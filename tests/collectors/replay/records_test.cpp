@@ -1,0 +1,124 @@
+#include "replay/records.hpp"
+
+#include "replay/sampler.hpp"
+#include "replaying.hpp"
+
+using namespace cachelens;
+using namespace cachelens::test;
+using namespace std::chrono_literals;
+
+namespace {
+
+ReplayRecord record_of(std::uint32_t type, const std::vector<std::uint64_t>& body, std::uint16_t misc = 0) {
+  return parse_record({{.type = type, .misc = misc}, body});
+}
+
+TimerRecord timer_at(Clock::duration time) { return {.time = Clock::time_point{time}}; }
+
+SwitchRecord switch_at(Clock::duration time, bool preempted) { return {Clock::time_point{time}, preempted}; }
+
+SampleHistory history_of(std::initializer_list<ReplayRecord> records) {
+  SampleHistory history;
+  for (const ReplayRecord& record : records) history.add(record);
+  return history;
+}
+
+/// Gives each general register but the stack pointer 100 plus its number in the encoding.
+[[noreturn]] void spin_with_known_registers() {
+  asm volatile(R"(
+    mov $100, %eax; mov $101, %ecx; mov $102, %edx; mov $103, %ebx; mov $105, %ebp; mov $106, %esi; mov $107, %edi
+    .irp n, 8, 9, 10, 11, 12, 13, 14, 15
+    mov $100 + \n, %r\n
+    .endr
+    stc
+    1: jmp 1b)");
+  __builtin_unreachable();
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(records)
+
+BOOST_AUTO_TEST_CASE(a_real_sample_has_each_register_in_its_place) {
+  const Child child = Child::forked(spin_with_known_registers);
+  std::optional<TimerRecord> sample;
+  const auto before = Clock::now();
+  BOOST_TEST_REQUIRE(wait_until([&] {
+    Sampler sampler = Sampler::open(child.pid(), 200us).value();
+    BOOST_TEST_REQUIRE(sampler.await(Clock::now() + 1s).has_value());
+    sample = sampler.history().latest();
+    return sample && sample->registers.general[15] == 115;
+  }));
+  BOOST_TEST((sample->pid == child.pid() && sample->is_64_bit));
+  BOOST_TEST((before < sample->time && sample->time < Clock::now()));
+  for (std::uint64_t index = 0; index < 16; ++index) {
+    if (index != 4) BOOST_TEST(sample->registers.general[index] == 100 + index);
+  }
+  BOOST_TEST((sample->registers.flags & 1) == 1);
+  BOOST_TEST(sample->registers.ip - reinterpret_cast<std::uint64_t>(&spin_with_known_registers) < 200);
+}
+
+BOOST_AUTO_TEST_CASE(a_thread_that_runs_again_is_seen_to) {
+  const Child child = Child::forked(spin_with_known_registers);
+  Sampler sampler = Sampler::open(child.pid(), 200us).value();
+  BOOST_TEST_REQUIRE(sampler.await(Clock::now() + 1s).has_value());
+  BOOST_TEST(wait_until([&] { return !sampler.thread_is_still(); }));
+}
+
+BOOST_AUTO_TEST_CASE(records_come_whole_as_the_ring_wraps_and_after_it_overflows) {
+  const PerfEvent event = PerfEvent::open(timer_attributes(100us, true), {}).value();
+  Ring ring = Ring::map(event, 1).value();
+  BOOST_TEST_REQUIRE(event.control(PERF_EVENT_IOC_ENABLE).has_value());
+  burn(20ms);
+  int samples = 0;
+  int lost = 0;
+  for (Clock::time_point last; samples < 200; burn(100us)) {
+    while (const auto record = ring.take()) {
+      lost += record->header.type == PERF_RECORD_LOST ? 1 : 0;
+      const ReplayRecord parsed = parse_record(*record);
+      if (record->header.type != PERF_RECORD_SAMPLE) continue;
+      const auto& timer = std::get<TimerRecord>(parsed);
+      BOOST_TEST_REQUIRE((timer.pid == ::getpid() && timer.time > std::exchange(last, timer.time)));
+      ++samples;
+    }
+  }
+  BOOST_TEST(lost > 0);
+}
+
+BOOST_AUTO_TEST_CASE(kinds_are_told_apart_and_any_other_length_is_ignored) {
+  const Trap trap = std::get<Trap>(record_of(PERF_RECORD_SAMPLE, {0x1000, 1, 77}));
+  BOOST_TEST((trap.address == 0x1000 && trap.thread_time == 77ns));
+  constexpr std::uint16_t out = PERF_RECORD_MISC_SWITCH_OUT;
+  BOOST_TEST(!std::get<SwitchRecord>(record_of(PERF_RECORD_SWITCH, {1, 5}, out)).preempted);
+  BOOST_TEST(
+      std::get<SwitchRecord>(record_of(PERF_RECORD_SWITCH, {1, 5}, out | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+          .preempted);
+
+  for (std::size_t words = 0; words <= 32; ++words) {
+    const std::vector<std::uint64_t> body(words, PERF_SAMPLE_REGS_ABI_32);
+    const ReplayRecord sample = record_of(PERF_RECORD_SAMPLE, body);
+    BOOST_TEST(std::holds_alternative<std::monostate>(sample) == (words != 3 && words != 21));
+    if (words == 21) BOOST_TEST(!std::get<TimerRecord>(sample).is_64_bit);
+    BOOST_TEST(std::holds_alternative<std::monostate>(record_of(PERF_RECORD_LOST, body)));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(only_a_preemption_straight_after_the_last_sample_is_a_hold) {
+  const TimerRecord sample = timer_at(100us);
+  const SwitchRecord preemption = switch_at(110us, true);
+  BOOST_TEST((history_of({sample, preemption}).preempted_after() == 10us));
+  BOOST_TEST(!history_of({sample}).preempted_after());
+  BOOST_TEST(!history_of({sample, switch_at(110us, false)}).preempted_after());
+  BOOST_TEST(!history_of({sample, preemption, switch_at(120us, false)}).preempted_after());
+  BOOST_TEST(
+      !history_of({sample, preemption, switch_at(120us, false), switch_at(130us, true)}).preempted_after());
+  BOOST_TEST(!history_of({sample, std::monostate{}, preemption}).preempted_after());
+}
+
+BOOST_AUTO_TEST_CASE(two_samples_make_a_pair_only_with_no_switch_between) {
+  BOOST_TEST(
+      (history_of({timer_at(60us), timer_at(100us)}).earlier().value().time == Clock::time_point{60us}));
+  BOOST_TEST(!history_of({timer_at(60us), switch_at(70us, true), timer_at(100us)}).earlier());
+}
+
+BOOST_AUTO_TEST_SUITE_END()

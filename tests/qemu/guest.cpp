@@ -1,5 +1,6 @@
-// The first and only process of an emulated arm64 machine. It checks the counter collector against the
-// kernel's own PMU driver, and prints PASSED if all is well. scripts/test-qemu builds and boots it.
+// The first and only process of an emulated arm64 machine. It checks the counter collector, and then the
+// whole agent, against the kernel's own PMU driver, and prints PASSED if all is well. scripts/test-qemu boots
+// it.
 #include <fmt/format.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -9,13 +10,17 @@
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <sstream>
 
 #include "collectors/counters/watch.hpp"
+#include "kernel/files.hpp"
 
 namespace cachelens::test {
 namespace {
 
 constexpr std::uint64_t loop_instructions = 100'000'000;
+/// Enough to make starting a program negligible.
+constexpr std::uint64_t command_instructions = 2'000'000'000;
 constexpr std::uint64_t instructions_retired = 0x8;
 
 int failures = 0;
@@ -25,8 +30,8 @@ void check(bool holds, std::string_view what) {
   failures += !holds;
 }
 
-void check_count(std::optional<double> count, std::string_view what) {
-  const double error = count.value_or(0) / loop_instructions - 1;
+void check_count(std::optional<double> count, std::string_view what, double expected = loop_instructions) {
+  const double error = count.value_or(0) / expected - 1;
   check(std::abs(error) <= 0.01, fmt::format("{}: {:.0f} ({:+.2f}%)", what, count.value_or(0), 100 * error));
 }
 
@@ -118,11 +123,57 @@ void check_pinned_event() {
   }
 }
 
+/// What the agent prints, or nothing if it fails.
+std::string agent_output(std::vector<const char*> arguments) {
+  arguments.insert(arguments.begin(), "/cachelens");
+  arguments.push_back(nullptr);
+  std::fflush(stdout);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    if (std::freopen("/output", "w", stdout) != nullptr)
+      ::execv(arguments[0], const_cast<char**>(arguments.data()));
+    ::_exit(127);
+  }
+  int status = 0;
+  ::waitpid(child, &status, 0);
+  return status == 0 ? read_file("/output").value_or("") : "";
+}
+
+/// The value on the first line of a scrape that starts with `name` and holds `label`.
+std::optional<double> series(const std::string& scrape, std::string_view name, std::string_view label = {}) {
+  std::istringstream lines{scrape};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(name) && line.find(label) != std::string::npos) {
+      return std::stod(line.substr(line.rfind(' ')));
+    }
+  }
+  return std::nullopt;
+}
+
+void check_whole_agent() {
+  check(agent_output({"events"}).find("neoverse-n1") != std::string::npos, "`events` names the design");
+  const std::string scrape = agent_output({"report", "--format", "prometheus", "--", "/init", "loop"});
+  check_count(series(scrape, "cachelens_instructions_total"), "instructions, in a report",
+              command_instructions);
+  check(series(scrape, "cachelens_collector_up", "hardware") == 1, "the hardware collector is up");
+  check(series(scrape, "cachelens_collector_up", "replay") == 0 &&
+            series(scrape, "cachelens_collector_", "unsupported") == 1,
+        "replay is down as unsupported");
+  std::ofstream{"/trace"} << "\xef\xbb\xbf"
+                          << "0\n1\n2\n3\n";
+  check(agent_output({"trace", "/trace", "--shape", "4"}).find("25%") != std::string::npos,
+        "`trace` finds one miss in four");
+}
+
 }  // namespace
 }  // namespace cachelens::test
 
-int main() {
+int main(int argc, char** /*argv*/) {
   using namespace cachelens::test;
+  if (argc > 1) {
+    cachelens::count_down(command_instructions / 2);
+    return 0;
+  }
   if (::getpid() != 1) return 2;  // it mounts file systems and powers off
   ::mount("proc", "/proc", "proc", 0, nullptr);
   ::mount("sysfs", "/sys", "sysfs", 0, nullptr);
@@ -131,6 +182,7 @@ int main() {
   check_multiplexing();
   check_cgroup();
   check_pinned_event();
+  check_whole_agent();
   fmt::print("{}\n", failures == 0 ? "PASSED" : "FAILED");
   std::fflush(stdout);
   ::reboot(RB_POWER_OFF);

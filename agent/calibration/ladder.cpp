@@ -8,6 +8,8 @@
 #include <bit>
 #include <cmath>
 #include <csignal>
+#include <ctime>
+#include <thread>
 
 #include "io/log.hpp"
 #include "kernel/descriptor.hpp"
@@ -82,6 +84,24 @@ Result<std::vector<Trial>> climb_ladder(const Operation& operation, const Workbe
   const bool out_of_time = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
   if (status != 0 && !out_of_time) return fail("its measurement failed");
   return trials;
+}
+
+bool cpus_are_free(std::uint32_t cpus) {
+  using Clock = std::chrono::steady_clock;
+  constexpr Seconds length{0.04};
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const std::clock_t before = std::clock();
+    const auto spin = [end = Clock::now() + length] {
+      while (Clock::now() < end) {
+      }
+    };
+    std::vector<std::jthread> threads(cpus);
+    for (std::jthread& thread : threads) thread = std::jthread{spin};
+    threads.clear();
+    if (static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC > 0.75 * cpus * length.count())
+      return true;
+  }
+  return false;
 }
 
 }  // namespace cachelens

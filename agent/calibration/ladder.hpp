@@ -12,4 +12,7 @@ namespace cachelens {
 [[nodiscard]] Result<std::vector<Trial>> climb_ladder(const Operation& operation, const Workbench& bench,
                                                       Seconds limit);
 
+/// Whether so many threads get a CPU each just now. It takes a tenth of a second at most.
+[[nodiscard]] bool cpus_are_free(std::uint32_t cpus);
+
 }  // namespace cachelens

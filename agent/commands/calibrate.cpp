@@ -24,6 +24,13 @@ Threshold measure(const Operation& operation, const Workbench& bench, Seconds li
     log(LogLevel::warning,
         fmt::format("{} is unmeasured: time ran out; try again on an idle machine", operation.name));
   }
+  // On a busy machine threads lose whatever the size, which says nothing of an idle one.
+  if (threshold == Threshold{NoThreshold::never} && !cpus_are_free(bench.host.cpus)) {
+    log(LogLevel::warning,
+        fmt::format("{} is unmeasured: other programs keep the CPUs busy; try again on an idle machine",
+                    operation.name));
+    return NoThreshold::unmeasured;
+  }
   return threshold;
 }
 

@@ -1,8 +1,10 @@
 // `trace` and `calibrate`, as a user runs them.
 #include <boost/test/unit_test.hpp>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "cachelens/threshold_table.hpp"
+#include "calibration/ladder.hpp"
 #include "support/child.hpp"
 #include "support/skip.hpp"
 #include "support/temp_directory.hpp"
@@ -122,6 +124,10 @@ BOOST_AUTO_TEST_CASE(writes_a_row_for_each_operation_that_trace_then_loads) {
     BOOST_TEST(text.find("\n" + row + " = ") != std::string::npos, row);
   }
   BOOST_TEST(run_cachelens({"trace", "-", "--thresholds", folder / "table"}, "1\n").status == 0);
+}
+
+BOOST_AUTO_TEST_CASE(more_threads_than_free_cpus_are_noticed) {
+  BOOST_TEST(!cpus_are_free(2 * std::thread::hardware_concurrency()));
 }
 
 BOOST_AUTO_TEST_CASE(without_openblas_its_rows_are_unmeasured_and_the_package_is_named) {

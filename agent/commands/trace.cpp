@@ -23,8 +23,11 @@ Result<TraceSettings> read_settings(const TraceOptions& options) {
   const auto host = detect_host();
   if (!host) return fail(host.error());
   TraceSettings settings{.host = *host, .element_bytes = options.element_bytes};
+  // Arm guests often aren't told their caches. The report says which were simulated.
+  if (host->caches.l1d.bytes == 0) settings.host.caches.l1d = CacheConfig{}.l1d;
+  if (host->caches.l2.bytes == 0) settings.host.caches.l2 = CacheConfig{}.l2;
   if (!options.caches.empty()) {
-    const auto caches = parse_caches(options.caches, host->caches);
+    const auto caches = parse_caches(options.caches, settings.host.caches);
     if (!caches) return wrong("--cache", caches.error());
     settings.host.caches = *caches;
   }

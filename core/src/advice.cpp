@@ -96,8 +96,12 @@ void sort_by_stake(std::vector<Advice>& advice) {
 /// time does.
 std::optional<Bottleneck> bottleneck_of(const TargetSnapshot& target) {
   EnumMap<Bottleneck, double> cpu;
+  double hindered = 0;
   for (const FunctionSnapshot& function : target.replay.functions) {
-    if (const auto limit = bottleneck_of(function.figures)) cpu[*limit] += function.cpu_ratio.value;
+    const auto limit = bottleneck_of(function.figures);
+    if (limit) cpu[*limit] += function.cpu_ratio.value;
+    const double misses = function.figures.cache.miss_ratio[CacheLevel::l1d].value_or(Estimate{}).low;
+    if (limit ? *limit != Bottleneck::compute : misses > 0.1) hindered += function.cpu_ratio.value;
   }
   const double waiting = cpu[Bottleneck::memory_latency] + cpu[Bottleneck::memory_bandwidth];
   if (waiting > 0.5) {
@@ -105,7 +109,7 @@ std::optional<Bottleneck> bottleneck_of(const TargetSnapshot& target) {
                                                          : Bottleneck::memory_bandwidth;
   }
   const auto overall = bottleneck_of(best_figures(target));
-  return overall == Bottleneck::compute && waiting > 0.2 ? Bottleneck::balanced : overall;
+  return overall == Bottleneck::compute && hindered > 0.2 ? Bottleneck::balanced : overall;
 }
 
 }  // namespace

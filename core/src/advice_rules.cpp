@@ -223,7 +223,7 @@ bool arithmetic_hides(const Subject& subject, const Figure& misses_per_access, d
 Verdict working_set_exceeds_l2(const Subject& subject) {
   const Figure& misses = subject.figures.cache.l2_misses_per_access;
   if (subject.buffers == nullptr && !subject.above(misses, 0.04)) return std::nullopt;
-  if (arithmetic_hides(subject, misses, 12)) return std::nullopt;
+  if (subject.host.caches.l2.bytes == 0 || arithmetic_hides(subject, misses, 12)) return std::nullopt;
   // Counters give no working set, nor does replay when reuse is too far off to be seen; the misses tell.
   const bool misses_tell = !subject.whole.working_set_bytes && misses && misses->source != Source::trace;
   if (!misses_tell && !outgrows(subject, CacheLevel::l2, full_l2)) return std::nullopt;

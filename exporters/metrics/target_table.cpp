@@ -49,7 +49,7 @@ void add_each(Sink sink, const EnumMap<Key, Value>& values) {
 void add_each(Sink sink, std::optional<double> value) { sink.add(value); }
 
 template <auto field>
-void counted(Target target, Sink sink) {
+void from_counters(Target target, Sink sink) {
   add_each(sink, target.snapshot.counted.*field);
 }
 
@@ -104,19 +104,19 @@ std::vector<TargetMetric> totals() {
        for (const auto& [event, count] : t.snapshot.counted.events) sink.add(count, {event});
      }},
     {"cachelens_cycles_total", counter, {}, "CPU cycles, from hardware counters.",
-     counted<&CounterTotals::cycles>},
+     from_counters<&CounterTotals::cycles>},
     {"cachelens_instructions_total", counter, {}, "Instructions retired, from hardware counters.",
-     counted<&CounterTotals::instructions>},
+     from_counters<&CounterTotals::instructions>},
     {"cachelens_floating_point_operations_total", counter, {},
      "Floating-point operations, one for each vector lane, from hardware counters.",
-     counted<&CounterTotals::floating_point_operations>},
+     from_counters<&CounterTotals::floating_point_operations>},
     {"cachelens_cache_accesses_total", counter, {"level"},
      "Accesses that reached a cache level (l1d, l2, llc), from hardware counters.",
-     counted<&CounterTotals::accesses>},
+     from_counters<&CounterTotals::accesses>},
     {"cachelens_cache_misses_total", counter, {"level"}, "Misses at a cache level, from hardware counters.",
-     counted<&CounterTotals::misses>},
+     from_counters<&CounterTotals::misses>},
     {"cachelens_hardware_coverage_ratio", gauge, {}, "Share of the target's CPU time that had counters on it.",
-     counted<&CounterTotals::coverage>},
+     from_counters<&CounterTotals::coverage>},
     {"cachelens_replay_instructions_total", counter, {},
      "User-mode instructions, estimated by replay and scaled to the CPU time that the bursts stand for. Meant as the divisor of the other replay totals.",
      replayed<&ReplayTotals::instructions>},

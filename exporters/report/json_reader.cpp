@@ -15,17 +15,17 @@ struct Malformed : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-using Json = nlohmann::json;
+using Parsed = nlohmann::json;
 
 /// A value that knows its path, so that a complaint can say where it is. A missing key reads as null.
 class Node {
  public:
-  Node(const Json& json, std::string path) : json_{json}, path_{std::move(path)} {}
+  Node(const Parsed& json, std::string path) : json_{json}, path_{std::move(path)} {}
 
   [[nodiscard]] bool is_null() const { return json_.is_null(); }
 
   Node operator[](std::string_view key) const {
-    static const Json null;
+    static const Parsed null;
     require(json_.is_object(), "an object");
     const auto member = json_.find(key);
     return {member == json_.end() ? null : *member, fmt::format("{}.{}", path_, key)};
@@ -36,7 +36,7 @@ class Node {
     require(json_.is_array(), "a list");
     require(json_.size() <= max_report_list, fmt::format("a list of at most {}", max_report_list));
     std::vector<T> values;
-    for (const Json& element : json_)
+    for (const Parsed& element : json_)
       values.push_back(read({element, fmt::format("{}[{}]", path_, values.size())}));
     return values;
   }
@@ -64,7 +64,7 @@ class Node {
   }
 
  private:
-  const Json& json_;
+  const Parsed& json_;
   std::string path_;
 };
 
@@ -145,7 +145,7 @@ Result<Snapshot> parse_report(std::string_view json) {
   if (json.empty()) return fail("it is empty");
   if (const auto checked = check_size(json); !checked) return fail(checked.error());
   try {
-    const Json document = Json::parse(json);
+    const Parsed document = Parsed::parse(json);
     const Node root{document, ""};
     if (const auto version = root["format_version"].whole<std::uint32_t>();
         version != report_format_version) {
@@ -155,7 +155,7 @@ Result<Snapshot> parse_report(std::string_view json) {
     return Snapshot{.host = read_host(root["host"]), .targets = root["targets"].list(read_target)};
   } catch (const Malformed& error) {
     return fail(fmt::format("it is not a cachelens report: {}", error.what()));
-  } catch (const Json::exception& error) {
+  } catch (const Parsed::exception& error) {
     const std::string_view what = error.what();
     return fail(fmt::format("it is not JSON, as `--format json` writes: {}",
                             printable_capped(what.substr(what.find(' ') + 1), 200)));

@@ -14,7 +14,7 @@
 namespace cachelens {
 namespace {
 
-TopCell share_cell(const Figure& share) {
+TopCell percent_cell(const Figure& share) {
   return {share_text(share), share ? std::optional{share->value} : std::nullopt};
 }
 
@@ -32,7 +32,7 @@ std::vector<TopColumn> columns_around_figures(std::vector<TopColumn> columns,
 
 void add_figure_cells(TopRow& row, const Figures& figures) {
   for (const KeyColumn& column : key_columns)
-    row.cells.push_back(share_cell(figure_info(column.key).of(figures)));
+    row.cells.push_back(percent_cell(figure_info(column.key).of(figures)));
   row.cells.push_back(word_cell(pattern_text(figures)));
 }
 
@@ -90,7 +90,7 @@ TopTable functions_table(const TargetSnapshot& target) {
     const std::string id = function.name + '\0' + function.module + '\0';
     TopRow row{
         id + std::to_string(namesakes[id]++),
-        {word_cell(function.name), share_cell(function.cpu_ratio), share_cell(function.cache_miss_share)},
+        {word_cell(function.name), percent_cell(function.cpu_ratio), percent_cell(function.cache_miss_share)},
         advised ? Style::warning : Style::plain,
         table.rows.size()};
     add_figure_cells(row, function.figures);

@@ -37,7 +37,7 @@ BOOST_AUTO_TEST_CASE(any_bytes_become_plain_text_that_gives_them_back) {
     BOOST_TEST_REQUIRE(from_printable(printable(raw)) == raw);
     const std::string capped = printable_capped(raw + raw + raw, 16);
     BOOST_TEST_REQUIRE(capped.size() <= 16);
-    all += printable(raw) + '\n' + capped + '\n';
+    all += joined({printable(raw), capped});
   }
   check_is_plain_text(all);
   BOOST_TEST(printable("größe<数据>\\n") == "größe<数据>\\n");

@@ -56,6 +56,7 @@ std::vector<Place> InlinedCalls::leading_to(std::uint64_t address) const {
     }
     depth += entry.tag == 0 ? -1 : int{entry.has_children};
   } while (depth > 0 && cursor && calls.size() < max_inline_depth);
+  std::ranges::reverse(calls);
   return calls;
 }
 

@@ -14,7 +14,7 @@ class InlinedCalls {
   /// `unit` must outlive the index.
   explicit InlinedCalls(const Unit& unit);
 
-  /// The calls that lead to the code at `address`, from the outermost.
+  /// The calls that lead to the code at `address`, from the innermost.
   [[nodiscard]] std::vector<Place> leading_to(std::uint64_t address) const;
   [[nodiscard]] std::size_t bytes() const { return functions_.capacity() * sizeof(Subprogram); }
 

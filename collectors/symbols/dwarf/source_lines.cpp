@@ -72,9 +72,8 @@ std::optional<SourceLine> SourceLines::find_in(std::uint64_t unit_offset, std::u
   if (line && !is_system_file(line->file)) return line;
 
   if (!open.calls) unit_bytes_ += open.calls.emplace(open.unit).bytes();
-  const auto calls = open.calls->leading_to(address);
-  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-    auto caller = source_line(open.lines, *call);
+  for (const Place call : open.calls->leading_to(address)) {
+    auto caller = source_line(open.lines, call);
     if (caller && !is_system_file(caller->file)) return caller;
   }
   return line;

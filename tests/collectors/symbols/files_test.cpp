@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr uid_t nobody = 65534;
 const std::string local_name = "(anonymous namespace)::local_function";
 
-struct Fixture {
+struct FilesFixture {
   TempDirectory folder;
   Symbolizer symbolizer;
   Sample sample;
@@ -86,7 +86,7 @@ bool bind_mount(const std::string& from, const std::string& to) {
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_SUITE(files, Fixture)
+BOOST_FIXTURE_TEST_SUITE(files, FilesFixture)
 
 BOOST_AUTO_TEST_CASE(a_replaced_binary_keeps_its_own_names_or_none) {
   write_elf(folder / "app", {{"old", 0, 8}});

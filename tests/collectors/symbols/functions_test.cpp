@@ -13,7 +13,7 @@
 namespace cachelens::test {
 namespace {
 
-struct Fixture {
+struct FunctionsFixture {
   TempDirectory folder;
   Symbolizer symbolizer;
   Sample sample;
@@ -32,7 +32,7 @@ std::size_t open_descriptors() {
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_SUITE(functions, Fixture)
+BOOST_FIXTURE_TEST_SUITE(functions, FunctionsFixture)
 
 BOOST_AUTO_TEST_CASE(names_exported_and_local_functions) {
   const MappedFile file{sample_library};

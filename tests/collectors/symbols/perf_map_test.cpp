@@ -18,8 +18,8 @@ namespace fs = std::filesystem;
 
 const Mapping jit_code{.start = 0x1000, .end = 1ULL << 40, .executable = true};
 
-struct Fixture {
-  ~Fixture() { ::unlink(map.c_str()); }
+struct PerfMapFixture {
+  ~PerfMapFixture() { ::unlink(map.c_str()); }
 
   void append(std::string_view text) const { std::ofstream{map, std::ios::app} << text; }
   std::string name_at(std::uint64_t address) {
@@ -39,7 +39,7 @@ struct Fixture {
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_SUITE(perf_map, Fixture)
+BOOST_FIXTURE_TEST_SUITE(perf_map, PerfMapFixture)
 
 BOOST_AUTO_TEST_CASE(reads_the_lines_of_node_and_java) {
   append("1000 10 JS:*hot /app/a.js:1:5\n1010 10 JS:~hot /app/a.js:1:5\nrubbish\n\n" +

@@ -13,6 +13,7 @@ test_packages=(
   prometheus-alertmanager python3 python3-yaml sqlite3 tmux valgrind zstd
 )
 lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck)
+fuzz_packages=(ccache clang libboost-test-dev libclang-rt-dev)
 benchmark_packages=(bzip2 ffmpeg lua5.4 mawk perl prometheus-process-exporter redis-server redis-tools xz-utils)
 
 # Installs those of the named packages that are missing.

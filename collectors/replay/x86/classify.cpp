@@ -174,8 +174,9 @@ Traits classify(const Decoded& decoded) {
   const bool packs_mmx = flow.vector_bytes == 8 && instruction.mnemonic == ZYDIS_MNEMONIC_MOVQ;
   const Width width = kind.one_element && !packs_mmx ? Width::scalar : width_of(flow.vector_bytes);
   Traits traits;
-  traits.reads = flow.reads & low_bits(49);
-  traits.writes = flow.writes & low_bits(49);
+  constexpr RegisterSet all = 2 * flags_bit - 1;
+  traits.reads = flow.reads & all;
+  traits.writes = flow.writes & all;
   traits.base = flow.address[0] & 63;
   traits.index = flow.address[1] & 63;
   traits.width = static_cast<unsigned>(width) & 3;

@@ -221,7 +221,21 @@ bool translate_fused(Emitter& e, const Rule& rule) {
   return true;
 }
 
+/// HotSpot converts single integers with the packed instructions. A result that needs rounding is unknown.
+template <typename F>
+void from_integers(Vector& out, const VectorInputs& in) {
+  for (unsigned i = 0; i < in.size / sizeof(F); ++i) {
+    const I32 integer = in.a.get<I32>(i);
+    out.set(i, static_cast<F>(integer));
+    if (in.a.element(i, 4).unknown != 0 || static_cast<I64>(out.get<F>(i)) != integer) {
+      out.unknown |= U64{all_bytes<F>} << i * sizeof(F);
+    }
+  }
+}
+
 constexpr NamedRule rules[] = {
+    {"cvtdq2ps", kernel_rule<from_integers<float>>(1)},
+    {"cvtdq2pd", kernel_rule<from_integers<double>>(1)},
     {"addss", {translate_arithmetic<float, std::plus<>>}},
     {"subss", {translate_arithmetic<float, std::minus<>>}},
     {"mulss", {translate_arithmetic<float, std::multiplies<>>}},

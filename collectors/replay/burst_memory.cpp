@@ -13,7 +13,7 @@ BurstMemory::BurstMemory(AddressSpace& space, const x86::ClockPages& clock, cons
 template <typename Read>
 bool BurstMemory::read_if_trusted(const Mapping* mapping, AddressSpace::Page page, Read read) {
   if (!mapping || Clock::now() > deadline_) return false;
-  const auto is_trusted = [&] { return !mapping->writable || (hold_ && hold_->thread_is_still()); };
+  const auto is_trusted = [&] { return rehearsing_ || !mapping->writable || (hold_ && hold_->thread_is_still()); };
   // Asked again afterwards, since the read may have slept and let the thread run.
   if (is_trusted() && read() && is_trusted()) return true;
   ::explicit_bzero(page.data(), page.size());

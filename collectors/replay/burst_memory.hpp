@@ -22,6 +22,11 @@ class BurstMemory final : public x86::MemorySource {
   [[nodiscard]] std::uint32_t data_pages() const { return data_pages_; }
   /// Leaves all further data unknown.
   void stop_reading_data() { reads_data_ = false; }
+  /// Reads on although the thread runs, for a caller that will use none of the results.
+  void rehearse_until(Clock::time_point deadline) {
+    deadline_ = deadline;
+    rehearsing_ = true;
+  }
 
  private:
   template <typename Read>
@@ -33,6 +38,7 @@ class BurstMemory final : public x86::MemorySource {
   Clock::time_point deadline_;
   std::uint32_t data_pages_ = 0;
   bool reads_data_ = true;
+  bool rehearsing_ = false;
 };
 
 }  // namespace cachelens

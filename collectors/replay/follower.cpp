@@ -69,6 +69,7 @@ class Follower::Visit {
     } else if (attempt_.hold) {
       std::this_thread::sleep_for(follower_.options_.hold);
     }
+    rehearse();
     attempt_.tally = tally(follower_.interpreter_.finish(), watched);
     return attempt_;
   }
@@ -150,9 +151,10 @@ class Follower::Visit {
     constexpr std::uint32_t instructions_worth_a_page = 40;
 
     x86::Interpreter& interpreter = follower_.interpreter_;
-    interpreter.start(registers, memory_.emplace(space_, follower_.clock_, hold, deadline));
+    // A slice that has begun gets its pages, so that the burst ends in good order.
+    interpreter.start(registers, memory_.emplace(space_, follower_.clock_, hold, deadline + 15us));
     auto now = Clock::now();
-    const auto half_time = now + (deadline - now) * 3 / 5;
+    auto half_time = now + (deadline - now) / 2;
     std::uint32_t next_checkpoint = 0;
     for (bool running = true; running && now < deadline && interpreter.executed() < burst_instructions;
          now = Clock::now()) {
@@ -163,10 +165,24 @@ class Follower::Visit {
         next_checkpoint = executed + stretch;
       }
       // A loop that touches a new page at each step may well not need their contents to go on.
-      if (now > half_time && executed < memory_->data_pages() * instructions_worth_a_page)
-        memory_->stop_reading_data();
+      if (now > half_time && executed < memory_->data_pages() * instructions_worth_a_page) {
+        if (!interpreter.is_steered_by_data()) memory_->stop_reading_data();
+        half_time = deadline;
+      }
       running = interpreter.run(std::min(stretch, longest_slice));
     }
+  }
+
+  /// A large program would spend all its holds on decoding, and never get far enough for that to end.
+  void rehearse() {
+    constexpr std::uint32_t much_decoding = 100;
+    x86::Interpreter& interpreter = follower_.interpreter_;
+    if (!attempt_.hold || interpreter.decoded() < much_decoding) return;
+    const auto deadline = Clock::now() + follower_.options_.hold;
+    if (!interpreter.rehearse()) return;
+    memory_->rehearse_until(deadline);
+    space_.forget_presence();
+    while (Clock::now() < deadline && interpreter.run(1024)) {}
   }
 
   void note_registers() {

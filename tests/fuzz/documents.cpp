@@ -16,7 +16,8 @@ void compare_reports(std::string_view text) {
   const auto before = parse_report(text.substr(0, text.find('\f')));
   if (!before) return;
   const auto after = parse_report(text.substr(text.find('\f') + 1));
-  if (const auto comparison = compare(*before, after.value_or(*before))) std::ignore = text_report(*comparison);
+  if (const auto comparison = compare(*before, after.value_or(*before)))
+    std::ignore = text_report(*comparison);
 }
 
 }  // namespace

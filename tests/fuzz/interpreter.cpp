@@ -53,7 +53,8 @@ void check_burst(const Burst& burst) {
             "a step runs instructions that are listed");
     require(step.first_access == access, "each access belongs to one step");
     executed += step.count;
-    const std::size_t end = i + 1 < burst.steps.size() ? burst.steps[i + 1].first_access : burst.accesses.size();
+    const std::size_t end =
+        i + 1 < burst.steps.size() ? burst.steps[i + 1].first_access : burst.accesses.size();
     for (; access < end; ++access) {
       require(burst.accesses.at(access).instruction - step.first_instruction < step.count,
               "an access is made by an instruction of its step");
@@ -71,7 +72,9 @@ void tally_burst(const Burst& burst) {
   static const auto function = std::make_shared<const Function>();
   static std::mt19937_64 random;
   std::ignore = plan_watch(burst.accesses, random);
-  std::ignore = tallier.tally(burst, core, [](std::uint64_t address) { return CodeLocation{function, address}; });
+  std::ignore = tallier.tally(burst, core, [](std::uint64_t address) {
+    return CodeLocation{function, address};
+  });
 }
 
 }  // namespace
@@ -83,8 +86,11 @@ void interpreter(std::string_view input) {
   RepeatedMemory memory{input};
   shared.start(memory.registers_at(input.size() / 2), memory);
   // Few bursts run until they are out of room, since that takes long.
-  const unsigned slices = input.size() == 77 ? 10'000 : 12;
-  for (unsigned slice = 0; slice < slices && shared.run(200); ++slice) {}
+  const unsigned slices = input.size() == 77 ? 10'000 : 24;
+  for (unsigned slice = 0; slice < slices && shared.run(200); ++slice) {
+    std::ignore = shared.is_steered_by_data();
+    if (slice == 6 && input.size() % 4 == 0) std::ignore = shared.rehearse();
+  }
   const Burst& burst = shared.finish();
   check_burst(burst);
   tally_burst(burst);

@@ -114,6 +114,18 @@ Width width_of(unsigned bytes) {
                        : Width::bits512;
 }
 
+bool leaves_path(const ZydisDecodedInstruction& instruction) {
+  switch (instruction.meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+    case ZYDIS_CATEGORY_UNCOND_BR:
+    case ZYDIS_CATEGORY_CALL:
+    case ZYDIS_CATEGORY_RET:
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_INTERRUPT: return true;
+    default: return false;
+  }
+}
+
 struct Flow {
   RegisterSet reads = 0;
   RegisterSet writes = 0;
@@ -186,6 +198,7 @@ Traits classify(const Decoded& decoded) {
   traits.repeats =
       instruction.meta.category == ZYDIS_CATEGORY_STRINGOP &&
       (instruction.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)) != 0;
+  traits.branches = leaves_path(instruction);
   traits.either_width =
       width == Width::bits128 && (cancels || kind.fp_logic || (kind.copies && !flow.accesses_memory));
   return traits;

@@ -21,6 +21,7 @@ struct Traits {
   std::uint64_t latency : 7 = 1;
   std::uint64_t length : 4 = 0;
   std::uint64_t repeats : 1 = 0;
+  std::uint64_t branches : 1 = 0;  ///< or enters the kernel
   /// Scalar code uses it too, to clear, copy or mask a register. Its block decides what it counts as.
   std::uint64_t either_width : 1 = 0;
 

@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t capacity_words = (8 << 20) / 8;
 constexpr std::size_t crowded_words = capacity_words / 16 * 15;
 constexpr std::size_t kept_words = capacity_words / 4 * 3;
+constexpr std::size_t burst_words = (48 << 10) / 8;
 constexpr std::size_t origin_words = sizeof(Block) / 8;
 constexpr unsigned bucket_bits = 16;
 constexpr std::uint32_t max_instructions_entered = 1 << 15;
@@ -142,6 +143,10 @@ Block* CodeCache::find(Block::Link& hint, Machine& machine) {
     machine.end = BurstEnd::limit;
     return nullptr;
   }
+  // The block is new to this burst, so it and those after it have probably left the CPU's caches.
+  for (const Block::Link start : {link, block.successors[0], block.successors[1]}) {
+    for (std::size_t word = 0; word < 32; word += 8) __builtin_prefetch(&words_[start] + word);
+  }
   block.burst = burst_;
   block.first_instruction = instructions_entered_;
   instructions_entered_ += block.count;
@@ -182,8 +187,14 @@ void CodeCache::keep_recent_blocks(std::size_t max_words) {
   words_used_ = kept;
 }
 
-void CodeCache::finish_burst(std::vector<Instruction>& instructions) {
-  for (const Block* block : entered_) {
+const Block& CodeCache::entered_at(std::uint32_t first_instruction) const {
+  return **std::partition_point(entered_.begin(), entered_.end(), [&](const Block* block) {
+    return block->first_instruction < first_instruction;
+  });
+}
+
+void CodeCache::finish_burst(std::size_t blocks, std::vector<Instruction>& instructions) {
+  for (const Block* block : std::span{entered_}.first(blocks)) {
     std::uint64_t address = block->address;
     for (const Traits& traits : block->traits()) {
       instructions.push_back(traits.at(address));
@@ -199,6 +210,9 @@ void CodeCache::finish_burst(std::vector<Instruction>& instructions) {
     burst_ = 0;
   }
   ++burst_;
+  // Page faults are better taken now than in the next hold.
+  const std::size_t soon_used = std::min(capacity_words, words_used_ + burst_words);
+  for (std::size_t word = words_used_; word < soon_used; word += page_bytes / 8) words_[word] = 0;
 }
 
 }  // namespace cachelens::x86

@@ -55,8 +55,10 @@ class CodeCache {
 
   /// The instructions that this burst has had to decode.
   [[nodiscard]] std::uint32_t decoded() const { return decoded_; }
-  /// Lists the instructions of the blocks that the burst entered, and makes room for the next.
-  void finish_burst(std::vector<Instruction>& instructions);
+  [[nodiscard]] std::size_t blocks_entered() const { return entered_.size(); }
+  [[nodiscard]] const Block& entered_at(std::uint32_t first_instruction) const;
+  /// Lists the instructions of the first `blocks` that the burst entered, and makes room for the next.
+  void finish_burst(std::size_t blocks, std::vector<Instruction>& instructions);
 
  private:
   struct PageIdentity {

@@ -6,6 +6,7 @@
 #include "replay/x86/code_cache.hpp"
 #include "replay/x86/guess.hpp"
 #include "replay/x86/machine.hpp"
+#include "replay/x86/steering.hpp"
 
 namespace cachelens::x86 {
 namespace {
@@ -13,9 +14,9 @@ namespace {
 constexpr std::size_t max_accesses = 1 << 17;
 /// More than one block can record: 16 lanes for each instruction, or a page of a string instruction.
 constexpr std::size_t block_accesses = 16 * Translator::max_instructions + 256;
-constexpr std::size_t access_growth = 2048;
-/// What a page of a string instruction, and decoding an instruction, take out of a slice.
-constexpr std::uint32_t string_page_cost = 256;
+constexpr std::size_t access_growth = 512;
+/// What a page, read or passed by a string instruction, and decoding an instruction take out of a slice.
+constexpr std::uint32_t page_cost = 256;
 constexpr std::uint32_t decoding_cost = 32;
 
 /// A place at which a burst can end.
@@ -26,6 +27,8 @@ struct Cut {
   std::uint32_t executed = 0;
   std::uint64_t ip = 0;
   std::optional<BurstEnd> end;
+  std::uint32_t guesses = 0;
+  std::size_t blocks = 0;
 };
 
 }  // namespace
@@ -38,6 +41,7 @@ struct Interpreter::State {
   const Access* access_limit = nullptr;
   Leaps leaps;
   Cut before_leaps;
+  std::optional<Cut> before_rehearsal;
 
   [[nodiscard]] std::uint32_t access_count() const {
     return static_cast<std::uint32_t>(machine.next_access - burst.accesses.data());
@@ -54,12 +58,16 @@ struct Interpreter::State {
     return true;
   }
 
-  /// The burst as far as the instruction at which it is interrupted.
+  /// The burst so far, without any instruction at which it is interrupted.
   [[nodiscard]] Cut cut_here() const {
-    const std::uint32_t ordinal = machine.interrupted->ordinal;
+    Cut cut{burst.steps.size(), 0,           access_count(),  machine.executed,
+            machine.ip,         machine.end, machine.guesses, code.blocks_entered()};
+    if (burst.steps.empty()) return cut;
     const Step& step = burst.steps.back();
-    Cut cut{
-        .steps = burst.steps.size(), .accesses = access_count(), .ip = block->address, .end = machine.end};
+    cut.last_step = step.count;
+    if (machine.interrupted == nullptr) return cut;
+    const std::uint32_t ordinal = machine.interrupted->ordinal;
+    cut.ip = block->address;
     const auto has_access_from = [&](std::uint32_t first) {
       return cut.accesses > step.first_access &&
              burst.accesses[cut.accesses - 1].instruction >= step.first_instruction + first;
@@ -74,12 +82,13 @@ struct Interpreter::State {
 
   void end_at(const Cut& cut) {
     burst.steps.resize(cut.steps);
-    burst.steps.back().count = cut.last_step;
-    if (cut.last_step == 0) burst.steps.pop_back();
+    if (cut.steps != 0) burst.steps.back().count = cut.last_step;
+    if (cut.steps != 0 && cut.last_step == 0) burst.steps.pop_back();
     machine.next_access = burst.accesses.data() + cut.accesses;
     machine.executed = cut.executed;
     machine.ip = cut.ip;
     machine.end = cut.end;
+    machine.guesses = cut.guesses;
     machine.interrupted = nullptr;
   }
 
@@ -97,7 +106,7 @@ struct Interpreter::State {
   /// Goes on with a string instruction for about `work`.
   void resume(std::uint32_t work) {
     for (std::uint32_t done = 0; machine.interrupted != nullptr && !machine.end && done < work;
-         done += string_page_cost) {
+         done += page_cost) {
       if (!make_room()) {
         machine.end = BurstEnd::limit;
         return;
@@ -110,7 +119,9 @@ struct Interpreter::State {
 
   void run_blocks(std::uint32_t work) {
     const std::uint32_t last = max_instructions - Translator::max_instructions;
-    const auto spent = [&] { return machine.executed + decoding_cost * code.decoded(); };
+    const auto spent = [&] {
+      return machine.executed + decoding_cost * code.decoded() + page_cost * machine.memory.pages();
+    };
     const std::uint32_t goal = spent() + work;
     Block* current = block;
     do {
@@ -167,6 +178,7 @@ void Interpreter::start(const Registers& registers, MemorySource& memory) {
   burst.accesses.clear();
   state_->block = &state_->code.origin();
   state_->leaps = {};
+  state_->before_rehearsal.reset();
 
   Machine& machine = state_->machine;
   state_->access_limit = machine.next_access = burst.accesses.data();
@@ -192,8 +204,23 @@ bool Interpreter::run(std::uint32_t instructions) {
   if (machine.interrupted == nullptr) state_->run_blocks(work);
   if (machine.interrupted != nullptr) state_->resume(goal > machine.executed ? goal - machine.executed : 1);
   state_->recover();
-  if (machine.end && state_->leaps.too_many_for(machine.executed)) state_->end_at(state_->before_leaps);
+  if (machine.end && !state_->before_rehearsal && state_->leaps.too_many_for(machine.executed)) {
+    state_->end_at(state_->before_leaps);
+  }
   return !machine.end;
+}
+
+bool Interpreter::is_steered_by_data() const {
+  return state_->machine.end || x86::is_steered_by_data(state_->burst.steps, accesses(), state_->code);
+}
+
+std::uint32_t Interpreter::decoded() const { return state_->code.decoded(); }
+
+bool Interpreter::rehearse() {
+  Machine& machine = state_->machine;
+  if (machine.end || machine.interrupted != nullptr) return false;
+  state_->before_rehearsal = state_->cut_here();
+  return true;
 }
 
 std::optional<std::uint64_t> Interpreter::general(unsigned index) const {
@@ -214,12 +241,13 @@ const Burst& Interpreter::finish() {
   Machine& machine = state_->machine;
   Burst& burst = state_->burst;
   if (state_->block == nullptr) return burst;
-  if (machine.interrupted != nullptr) state_->end_at(state_->cut_here());
+  const Cut cut = state_->before_rehearsal ? *state_->before_rehearsal : state_->cut_here();
+  state_->end_at(cut);
   machine.end = burst.end = machine.end.value_or(BurstEnd::limit);
   burst.executed = machine.executed;
   burst.guessed_branches = machine.guesses;
   burst.accesses.resize(state_->access_count());
-  state_->code.finish_burst(burst.instructions);
+  state_->code.finish_burst(cut.blocks, burst.instructions);
   state_->block = nullptr;
   state_->wipe_registers();
   machine.memory.wipe();

@@ -32,8 +32,16 @@ class Interpreter {
 
   /// Begins a burst. `memory` must live until `finish`.
   void start(const Registers& registers, MemorySource& memory);
-  /// Runs about `instructions` more, to the end of a step. False once the burst has ended.
+  /// Runs about `instructions` more, to the end of a step; fewer if it has to decode or read pages.
+  /// False once the burst has ended.
   bool run(std::uint32_t instructions);
+  /// Whether the code that ran last needs the data that it walks through to find its way.
+  [[nodiscard]] bool is_steered_by_data() const;
+  /// The instructions that this burst has had to decode.
+  [[nodiscard]] std::uint32_t decoded() const;
+  /// Ends the burst here, but lets `run` go on with memory that need not be trusted, so that later bursts
+  /// find more code decoded. False if it can't go on.
+  [[nodiscard]] bool rehearse();
   /// The value of a general register now, if it is known.
   [[nodiscard]] std::optional<std::uint64_t> general(unsigned index) const;
   /// The accesses so far. Cheap enough to call while a thread is held.

@@ -101,6 +101,7 @@ class ShadowMemory {
   /// Makes later stores to these bytes, all on one page, fail. False if one may have changed them already.
   [[nodiscard]] bool protect_code(std::uint64_t address, std::span<const std::uint8_t> code);
 
+  [[nodiscard]] std::uint32_t pages() const { return static_cast<std::uint32_t>(pages_used_); }
   /// Whether a load has needed a page that could not be had.
   [[nodiscard]] bool missed_a_page() const { return missed_a_page_; }
 

@@ -9,18 +9,6 @@
 namespace cachelens::x86 {
 namespace {
 
-bool ends_block(const ZydisDecodedInstruction& instruction) {
-  switch (instruction.meta.category) {
-    case ZYDIS_CATEGORY_COND_BR:
-    case ZYDIS_CATEGORY_UNCOND_BR:
-    case ZYDIS_CATEGORY_CALL:
-    case ZYDIS_CATEGORY_RET:
-    case ZYDIS_CATEGORY_SYSCALL:
-    case ZYDIS_CATEGORY_INTERRUPT: return true;
-    default: return false;
-  }
-}
-
 bool reads_canary(const Decoded& decoded) {
   if ((decoded.instruction.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS) == 0) return false;
   const auto operands = decoded.all_operands();
@@ -100,7 +88,7 @@ void Translator::decode(std::span<const std::uint8_t> code) {
     }
     block_.traits.push_back(classify(decoded));
     block_.code_bytes += instruction.length;
-    if (ends_block(instruction) || block_.traits.back().repeats) return;
+    if (block_.traits.back().branches || block_.traits.back().repeats) return;
   }
 }
 
@@ -127,7 +115,7 @@ void Translator::emit(std::size_t ordinal, std::int32_t end_offset) {
     return false;
   });
   Emitter rest = emitter();
-  if (ends_block(decoded.instruction)) {
+  if (block_.traits[ordinal].branches) {
     if (!modelled) emit_stop(rest, BurstEnd::unsupported_instruction);
     return;
   }

@@ -169,6 +169,36 @@ BOOST_AUTO_TEST_CASE(go_has_its_goroutine_and_its_zero) {
   BOOST_TEST((rax == source));
 }
 
+BOOST_AUTO_TEST_CASE(a_loop_is_steered_by_data_only_if_moving_loads_decide_its_way) {
+  const auto is_steered = [&](const std::string& body) {
+    // 1: BODY; add rsi, 4096; jmp 1b
+    memory.put(registers.ip, body + " 48 81 c6 00 10 00 00 eb f1");
+    interpreter.start(registers, memory);
+    while (interpreter.executed() < 300) BOOST_TEST_REQUIRE(interpreter.run(1));
+    return interpreter.is_steered_by_data();
+  };
+  BOOST_TEST(!is_steered("48 03 06 90 90 90"));  // add rax, [rsi]
+  BOOST_TEST(!is_steered("48 8b 07 03 1c 06"));  // mov rax, [rdi]; add ebx, [rsi + rax]
+  BOOST_TEST(is_steered("48 8b 06 03 1c 07"));   // mov rax, [rsi]; add ebx, [rdi + rax]
+  BOOST_TEST(is_steered("83 3e 00 75 01 90"));   // cmp dword ptr [rsi], 0; jnz 2f; nop; 2:
+}
+
+BOOST_AUTO_TEST_CASE(a_rehearsal_decodes_for_later_bursts_and_is_not_reported) {
+  memory.put(registers.ip,
+             "8b 06 eb 00 8b 07 eb 00 0f 05");  // mov eax, [rsi]; jmp 1f; 1: mov eax, [rdi]; ...
+  interpreter.start(registers, memory);
+  BOOST_TEST_REQUIRE((interpreter.run(1) && interpreter.rehearse()));
+  while (interpreter.run(1000)) {
+  }
+  const Burst& burst = interpreter.finish();
+  BOOST_TEST((burst.end == BurstEnd::limit && burst.executed == 2 && burst.instructions.size() == 2));
+  BOOST_TEST((burst.steps.size() == 1 && burst.accesses.size() == 1));
+  interpreter.start(registers, memory);
+  while (interpreter.run(1000)) {
+  }
+  BOOST_TEST((interpreter.executed() == 4 && interpreter.decoded() == 0));
+}
+
 BOOST_AUTO_TEST_CASE(finishing_wipes_the_registers) {
   memory.put_word(source, 0x5ec2e7);
   follow("48 8b 06 f3 0f 6f 1e");  // mov rax, [rsi]; movdqu xmm3, [rsi]

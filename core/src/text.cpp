@@ -5,7 +5,7 @@ namespace cachelens {
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n\v\f";
   const std::size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
+  if (first == std::string_view::npos) return text.substr(0, 0);  // not null, which fmt would copy from
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 

@@ -88,6 +88,19 @@ Result<AddressSpace> AddressSpace::open(pid_t pid, pid_t thread) {
   return space;
 }
 
+void AddressSpace::inherit(AddressSpace&& older) {
+  const auto differs_at = [&](std::uint64_t address) {
+    const Mapping* before = older.mapping_at(address);
+    const Mapping* now = mapping_at(address);
+    return !before || !now || *before != *now;
+  };
+  file_versions_ = std::move(older.file_versions_);
+  code_identities_ = std::move(older.code_identities_);
+  std::erase_if(file_versions_, [&](const auto& entry) { return differs_at(entry.first); });
+  std::erase_if(code_identities_, [&](const auto& entry) { return differs_at(entry.first * page_bytes); });
+  has_gaps_ = false;
+}
+
 bool AddressSpace::has_ended() const {
   // The kernel gives an empty file once nobody uses the address space.
   std::uint64_t entry = 0;

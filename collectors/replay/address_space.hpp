@@ -26,6 +26,9 @@ class AddressSpace {
 
   /// Files are looked up through a thread, so name one that lives before each burst.
   void look_through(pid_t thread) { thread_ = thread; }
+  /// Takes over what an older view of the same address space has learnt of the mappings that both have.
+  void inherit(AddressSpace&& older);
+
   /// Call before each burst: whether a page is present is only remembered within one.
   void forget_presence();
   [[nodiscard]] const Mapping* mapping_at(std::uint64_t address);

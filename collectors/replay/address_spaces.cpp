@@ -37,18 +37,22 @@ Result<AddressSpace*> AddressSpaces::of(const PickedThread& thread) {
   const auto now = Clock::now();
   const auto found =
       std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.pid == thread.pid; });
+  std::optional<Entry> older;
   if (found != entries_.end()) {
     found->used = now;
     found->space.look_through(thread.stat.pid);
     if (is_current(*found, thread.stat)) return &found->space;
+    // A heap that grows changes the map all the time, and leaves the code as it was.
+    if (now - found->first_opened < longest_trusted && !found->space.has_ended()) older = std::move(*found);
     entries_.erase(found);
   }
   const Seconds spent_before = thread_cpu_time();
   auto space = AddressSpace::open(thread.pid, thread.stat.pid);
   if (!space) return fail(space.error());
+  if (older) space->inherit(std::move(older->space));
   const Seconds cost = thread_cpu_time() - spent_before;
   make_room(space->bytes());
-  entries_.push_front({thread.pid, thread.stat, now, now, cost, std::move(*space)});
+  entries_.push_front({thread.pid, thread.stat, now, older ? older->first_opened : now, now, cost, std::move(*space)});
   return &entries_.front().space;
 }
 

@@ -25,6 +25,7 @@ class AddressSpaces {
     pid_t pid = 0;
     TaskStat stat;  ///< as it was when the map was read
     Clock::time_point opened;
+    Clock::time_point first_opened;  ///< of the views that it has inherited from
     Clock::time_point used;
     Seconds cost{};
     AddressSpace space;

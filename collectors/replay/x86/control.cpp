@@ -32,7 +32,10 @@ template <Condition condition>
 void branch(Machine& m, const Op* op) {
   if (!m.flags.knows(condition)) [[unlikely]]
     return branch_on_unknown(m, op, condition);
-  go(m, op, m.flags.holds(condition));
+  // The odds are made up, to get a jump and not a conditional move. The CPU then predicts the target's
+  // branches, and finds the next block without waiting for the flags.
+  if (__builtin_expect_with_probability(m.flags.holds(condition), true, 0.999)) return go(m, op, true);
+  go(m, op, false);
 }
 
 constexpr auto branches = []<std::size_t... code>(std::index_sequence<code...>) {

@@ -1,5 +1,6 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_executable(bench_interpreter interpreter.cpp)
   target_link_libraries(bench_interpreter PRIVATE x86_tracing test_support)
+  add_dependencies(bench_interpreter cachelens)
   cachelens_options(bench_interpreter)
 endif()

@@ -1,7 +1,7 @@
 // Usage: bench_interpreter speed|ends|check BURSTS COMMAND...
 // Starts COMMAND, stops it again and again, and follows a burst from each stop, on the CPU where it ran.
-//   speed  prints the cost of an instruction, the median burst in a hold, and why bursts end
-//   ends   also lists the instructions at which they end
+//   speed  prints the cost of an instruction, and then what `cachelens report` says of its bursts
+//   ends   lists the instructions at which bursts end
 //   check  steps the program beside each burst, and prints any difference
 #include <fmt/format.h>
 #include <sched.h>
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "support/child.hpp"
@@ -34,14 +35,13 @@ class TimedMemory : public MemoryWithClock {
     const Nanoseconds begin = now();
     const bool read = MemoryWithClock::read_code(address, page);
     spent += now() - begin;
-    ++pages;
     return read;
   }
 
   Nanoseconds spent{};
-  double pages = 0;
 };
 
+/// It leaves out the bursts in which the machine ran something else.
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return values.empty() ? 0 : values[values.size() / 2];
@@ -68,50 +68,54 @@ struct Place {
   }
 };
 
-/// Medians leave out the bursts in which the machine ran something else.
 struct Results {
-  std::vector<double> lengths, nanoseconds_each, pages, finish_microseconds;
-  std::map<std::string, int> ends;
+  std::vector<double> nanoseconds_each;
   std::map<std::string, Place> places;
-  double guessing_bursts = 0;
+  int bursts = 0;
 
   void measure(x86::Interpreter& interpreter, const TracedThread& thread, pid_t child) {
     TimedMemory memory{child};
     const x86::Registers registers = thread.registers();
     const Nanoseconds begin = now();
     interpreter.start(registers, memory);
-    while (interpreter.run(1000) && now() - begin < hold) {
+    while (interpreter.run(1024) && now() - begin < hold) {
     }
-    const Nanoseconds held_until = now();
+    const Nanoseconds spent = now() - begin - memory.spent;
     const std::uint64_t last = interpreter.machine().ip;
     const Burst& burst = interpreter.finish();
-    finish_microseconds.push_back((now() - held_until) / 1us);
-    lengths.push_back(burst.executed);
-    pages.push_back(memory.pages);
-    if (burst.executed >= 1000)
-      nanoseconds_each.push_back((held_until - begin - memory.spent).count() / burst.executed);
-    guessing_bursts += burst.guessed_branches != 0 ? 1 : 0;
-    ++ends[std::string{name_of(burst.end)}];
-    if (burst.end != BurstEnd::limit)
+    ++bursts;
+    if (burst.executed >= 1000) nanoseconds_each.push_back(spent.count() / burst.executed);
+    if (burst.end != BurstEnd::limit) {
       places[fmt::format("{} at {}", name_of(burst.end), memory.describe(last))].add(burst, memory);
+    }
   }
 
-  void print(bool with_places) const {
-    const double percent = 100.0 / static_cast<double>(lengths.size());
-    fmt::print(
-        "{:5.2f} ns/instruction  median {:6.0f} instructions, {:3.0f} pages, {:3.0f} us to finish  guessing "
-        "{:.0f}%  ends:",
-        median(nanoseconds_each), median(lengths), median(pages), median(finish_microseconds),
-        guessing_bursts * percent);
-    for (const auto& [name, count] : ends) fmt::print(" {} {:.0f}%", name, count * percent);
-    fmt::print("\n");
-    if (!with_places) return;
+  void print_places() const {
+    fmt::print("of {} bursts:\n", bursts);
     for (const auto& [name, place] : places) {
       fmt::print("{:6} {}, after {} or more\n", place.bursts, name, place.shortest);
-      if (place.bursts * percent >= 5 && !name.starts_with("system_call")) fmt::print("{}", place.approach);
+      if (place.bursts * 20 >= bursts && !name.starts_with("system_call")) fmt::print("{}", place.approach);
     }
   }
 };
+
+/// The figures under `replay` in the agent's own report.
+nlohmann::json report_on(pid_t child, const std::string& duration) {
+  const Finished agent =
+      run_cachelens({"report", "--pid", std::to_string(child), "--duration", duration, "--format", "json"});
+  if (agent.status != 0) throw std::runtime_error{agent.err};
+  return nlohmann::json::parse(agent.out).at("targets").at(0).at("replay");
+}
+
+void print_speed(const Results& results, const nlohmann::json& replay) {
+  fmt::print(
+      "{:5.1f} ns/instruction  median burst {:6}  coverage {:.2f}  ends:", median(results.nanoseconds_each),
+      replay.at("median_burst_instructions").get<int>(), replay.at("coverage").get<double>());
+  for (const auto& [name, count] : replay.at("burst_ends").items()) {
+    fmt::print(" {} {:.0f}%", name, 100 * count.get<double>() / replay.at("bursts").get<double>());
+  }
+  fmt::print("\n");
+}
 
 void stay_on_this_cpu() {
   cpu_set_t cpus;
@@ -145,8 +149,10 @@ int follow_command(const std::string& mode, std::size_t bursts, const Command& c
   }
   if (mode == "check") {
     fmt::print("{} instructions agree with the CPU\n", compared);
+  } else if (mode == "ends") {
+    results.print_places();
   } else {
-    results.print(mode == "ends");
+    print_speed(results, report_on(child.pid(), fmt::format("{}ms", pause.count() * bursts)));
   }
   return 0;
 }

@@ -109,7 +109,9 @@ std::string mismatch(const std::string& name, std::uint64_t real, std::uint64_t 
 
 TracedThread::TracedThread(pid_t child) : child_{child} {
   check(::kill(child, SIGSTOP), "stopping the child");
-  if (!WIFSTOPPED(wait_for(child, WUNTRACED))) throw std::runtime_error{"the child has ended"};
+  if (const int status = wait_for(child, WUNTRACED); !WIFSTOPPED(status)) {
+    throw std::runtime_error{fmt::format("the child has ended, with wait status {:#x}", status)};
+  }
   const std::vector<pid_t> threads = list_threads(child).value();
   for (const pid_t thread : threads) {
     if (thread_ != 0) ::ptrace(PTRACE_DETACH, thread_, nullptr, nullptr);
@@ -259,16 +261,17 @@ Lockstep run_in_lockstep(x86::Interpreter& interpreter, const TracedThread& thre
        block = machine.ip) {
     bool running = interpreter.run(1);
     while (running && machine.interrupted != nullptr) running = interpreter.run(1);
-    if (!running || machine.guesses != 0) break;
-    for (; result.fault.empty() && result.compared < interpreter.executed(); ++result.compared) {
+    // One opaque input is pushf, which would save the trap flag, and so kill the thread after we have left.
+    if (!running || machine.guesses != 0 || machine.opaque_input) break;
+    for (; result.compared < interpreter.executed(); ++result.compared) {
       // Only the last instruction of a block can repeat.
       const bool last = result.compared + 1 == interpreter.executed();
       const std::uint64_t before = last ? thread.registers().ip : 0;
       do {
-        if (!thread.step()) result.fault = "the thread faulted";
-      } while (last && result.fault.empty() && before != machine.ip && thread.registers().ip == before);
+        if (!thread.step()) return result;  // a JIT polls for safepoints with a load that may fault
+      } while (last && before != machine.ip && thread.registers().ip == before);
     }
-    if (result.fault.empty()) result.fault = thread.difference_from(machine);
+    result.fault = thread.difference_from(machine);
     if (!result.fault.empty()) result.fault += " after the block at " + memory.describe(block);
   }
   return result;

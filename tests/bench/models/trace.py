@@ -32,7 +32,8 @@ def report(name: str, text: bytes, command: list[str], folder: Path) -> None:
             file.writelines([text] * copies)
         seconds, megabytes = measure([*command, str(trace)])
         lines = text.count(b"\n") * copies / 1e6
-        print(f"{name:24} {lines:6.1f} M lines {seconds:6.2f} s {lines / seconds:6.1f} M/s {megabytes:6.1f} MB")
+        speed = lines / seconds
+        print(f"{name:24} {lines:6.1f} M lines {seconds:6.2f} s {speed:6.1f} M/s {megabytes:6.1f} MB")
 
 
 def as_text(lines: Iterable[str]) -> bytes:

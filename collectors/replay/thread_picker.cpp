@@ -136,9 +136,10 @@ std::optional<PickedThread> ThreadPicker::pick(std::span<const FollowedProcess> 
     auto seen = look_at(thread);
     if (seen && seen->stat.state == 'R' && is_member(*seen, processes)) return seen;
     shares_.charge(thread.id, seen ? charge_for_a_look : charge_for_a_try);
-    if (seen && !sleeper && (seen->stat.state == 'S' || seen->stat.state == 'D')) sleeper = std::move(seen);
+    if (seen && thread.id == ranked.front().id && (seen->stat.state == 'S' || seen->stat.state == 'D'))
+      sleeper = std::move(seen);
   }
-  // Among a few threads it pays to wait for one to wake. Among many it is quicker to look again.
+  // Among a few threads it pays to wait for the first to wake. Among many it is quicker to look again.
   found_none_ = ranked.size() <= max_looks;
   if (!found_none_ || !sleeper || !is_member(*sleeper, processes)) return std::nullopt;
   picked_ = sleeper->stat.pid;

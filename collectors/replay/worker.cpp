@@ -17,7 +17,7 @@ constexpr double busy_cores = 0.25;
 constexpr auto tidying_interval = 10s;
 constexpr std::size_t max_waiting_tallies = 2000;
 /// An obstacle is reported only when nothing else of the target could be followed for this long.
-constexpr auto patience = 10s;
+constexpr auto obstacle_patience = 10s;
 
 void record_hold(Seconds hold, HoldHistogram& holds) {
   const auto& bounds = HoldHistogram::bounds_seconds;
@@ -127,7 +127,7 @@ void Worker::post(std::uint64_t id, Target& target, Result<Attempt> attempt, Sec
   ReplayYield& yield = mailbox_->yields[id];
   if (!attempt) {
     const Error& error = attempt.error();
-    if (Clock::now() - target.last_tally > patience) yield.obstacle = error;
+    if (Clock::now() - target.last_tally > obstacle_patience) yield.obstacle = error;
     // CPU time that can't be followed still counts, against the coverage.
     const bool lasting = is_denial(error) || error.code == ENOTSUP;
     attempt = lasting ? Attempt{.tally = BurstTally{}} : Attempt{.lost = "error"};

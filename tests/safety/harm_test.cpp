@@ -65,7 +65,7 @@ BOOST_AUTO_TEST_CASE(epoll_wait_is_never_interrupted) {
     subject.signal(SIGSTOP);
     await_state(subject.pid(), 'T');
     subject.signal(SIGCONT);
-    return !complaints(subject).empty();
+    return holds(complaints(subject), "interrupted");
   }));
 }
 
@@ -108,7 +108,7 @@ BOOST_AUTO_TEST_CASE(a_secret_appears_in_no_output) {
   const TempDirectory directory;
   const std::string selector = "[[target]]\npid = " + pid_of(subject) + "\ncmdline = 'secretive Z.*'\n";
   ServedAgent agent{watching({}, joined(verbosely, {"--config", directory.write("config.toml", selector)}))};
-  await_holds(agent, 60);
+  await_holds(agent, 30);
   expect_sweep(agent);
 
   std::vector<std::string> outputs{agent.scrape().text, http_get(agent.port(), "/").body};

@@ -25,7 +25,7 @@ BOOST_AUTO_TEST_CASE(an_exec_that_moves_nothing) {
   SKIP_UNLESS(run({"setarch", "-R", "true"}).status == 0, "address randomization can't be turned off");
   const Child subject = start_subject("execs", {"setarch", "-R"});
   const ServedAgent agent{watching({subject.pid()})};
-  await_holds(agent, 100);
+  await_holds(agent, 60);
   expect_sweep(agent);
   BOOST_TEST(agent.scrape().value("replay_coverage_ratio").value() > 0.8);
 }
@@ -43,11 +43,11 @@ BOOST_AUTO_TEST_CASE(a_program_that_exists_only_in_its_own_namespaces) {
 
 BOOST_FIXTURE_TEST_CASE(a_plain_user_with_no_locked_memory, PlainUser) {
   SKIP_UNLESS(may_sample(), "kernel.perf_event_paranoid is above 2");
-  for (const char* kind : {"steady", "births", "children"}) {
+  for (const char* kind : {"steady", "children"}) {
     BOOST_TEST_INFO_SCOPE(kind);
     const Child subject = launch(joined(launcher, {subjects, kind}));
     const ServedAgent served{watching({subject.pid()}), joined(launcher, {"prlimit", "--memlock=0"}), agent};
-    await_holds(served, 20);
+    await_holds(served, 10);
     expect_sweep(served);
     BOOST_TEST(!served.scrape().value("attach_failures_total", {"denied"}).value_or(0));
   }

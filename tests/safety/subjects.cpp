@@ -264,8 +264,9 @@ void device() {
   ready_then([&] { hop(pages); }, pages.data());
 }
 
-/// Even a stop and a continue, with no handler, make `epoll_wait` fail.
+/// Says so if `epoll_wait` fails, or if it is stopped and continued at any other point.
 void polling() {
+  std::signal(SIGCONT, [](int) { sink = ::write(STDOUT_FILENO, "continued\n", 10); });
   const int set = ::epoll_create1(0);
   ready_then([set] {
     sweep(1ms);

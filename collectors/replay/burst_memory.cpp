@@ -13,7 +13,11 @@ BurstMemory::BurstMemory(AddressSpace& space, const x86::ClockPages& clock, cons
 template <typename Read>
 bool BurstMemory::read_if_trusted(const Mapping* mapping, AddressSpace::Page page, Read read) {
   if (!mapping || Clock::now() > deadline_) return false;
-  const auto is_trusted = [&] { return rehearsing_ || !mapping->writable || (hold_ && hold_->thread_is_still()); };
+  // A thread that runs can drop a page at any moment, and reading it would then bring it back.
+  if (rehearsing_) space_.forget_presence();
+  const auto is_trusted = [&] {
+    return rehearsing_ || !mapping->writable || (hold_ && hold_->thread_is_still());
+  };
   // Asked again afterwards, since the read may have slept and let the thread run.
   if (is_trusted() && read() && is_trusted()) return true;
   ::explicit_bzero(page.data(), page.size());

@@ -4,7 +4,15 @@ function(cachelens_options target)
     -Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow -Wno-missing-field-initializers
     -fstack-protector-strong -ffunction-sections -fdata-sections
     $<$<BOOL:${CACHELENS_WERROR}>:-Werror>)
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD_MODE GROUP)
+  # With CMAKE_UNITY_BUILD, as in CI, each folder is one translation unit.
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   if(CACHELENS_SANITIZE)
     target_compile_options(${target} PRIVATE -g -fsanitize=${CACHELENS_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PUBLIC -fsanitize=${CACHELENS_SANITIZE})

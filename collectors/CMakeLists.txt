@@ -5,3 +5,7 @@ cachelens_library(cachelens_collectors .)
 target_link_libraries(cachelens_collectors
   PUBLIC cachelens::core Threads::Threads
   PRIVATE PkgConfig::collector_libraries spdlog::spdlog Zydis pfm iberty)
+
+# Each family of instructions keeps its own names for its handlers and its table.
+file(GLOB instruction_families replay/x86/*.cpp)
+set_source_files_properties(${instruction_families} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

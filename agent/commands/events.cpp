@@ -68,7 +68,7 @@ Json core_json(const CorePlan& plan) {
   return core;
 }
 
-std::string as_json(const Listing& listing) {
+std::string listing_as_json(const Listing& listing) {
   Json document{{"format_version", 1},
                 {"cpu", listing.id == CpuId{} ? Json{} : Json(format_cpu_id(listing.id))},
                 {"outage", listing.outage ? Json{{"reason", listing.outage->reason},
@@ -126,7 +126,7 @@ std::string core_text(const CorePlan& plan) {
   return text;
 }
 
-std::string as_text(const Listing& listing) {
+std::string listing_as_text(const Listing& listing) {
   std::vector<std::string> sections;
   if (listing.id != CpuId{}) sections.push_back(fmt::format("CPU {}\n", format_cpu_id(listing.id)));
   if (listing.outage)
@@ -143,7 +143,7 @@ std::string as_text(const Listing& listing) {
 
 Result<int> run_events(const EventsOptions& options) {
   return (options.cpu.empty() ? for_this_cpu() : for_named_cpu(options.cpu))
-      .map(options.format == ReportFormat::json ? as_json : as_text)
+      .map(options.format == ReportFormat::json ? listing_as_json : listing_as_text)
       .and_then([](const std::string& text) { return write_output({}, text); })
       .map([] { return 0; });
 }

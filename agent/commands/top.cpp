@@ -9,10 +9,15 @@
 #include "top/top.hpp"
 
 namespace cachelens {
+namespace {
+
+using Clock = Monitor::Clock;
+
+}  // namespace
 
 Result<int> run_top(const TopOptions& options) {
   using namespace std::chrono_literals;
-  using Clock = Monitor::Clock;
+
   auto settings = load_settings(options.settings, {.replay_budget = 0.05});
   if (!settings) return fail(settings.error());
   settings->roster.sweep_period = 2s;

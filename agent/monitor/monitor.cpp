@@ -95,7 +95,7 @@ void Monitor::direct_replay() {
       followed.back().processes.push_back({member->stat.pid, member->stat.start_ticks, member->gained.cpu});
     }
   }
-  sources_.replayer()->follow(std::move(followed));
+  sources_.replayer()->follow(followed);
 }
 
 void Monitor::count(const Target& target, Watch& watch, Roster::Update update, bool last,

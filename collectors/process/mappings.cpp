@@ -10,7 +10,7 @@ namespace cachelens {
 namespace {
 
 /// Takes a number off the front of `text`, and the one separator after it.
-bool take_number(std::string_view& text, std::uint64_t& value, int base) {
+bool take_field(std::string_view& text, std::uint64_t& value, int base) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
   if (error != std::errc{}) return false;
   text.remove_prefix(std::min<std::size_t>(end - text.data() + 1, text.size()));
@@ -19,7 +19,7 @@ bool take_number(std::string_view& text, std::uint64_t& value, int base) {
 
 std::optional<Mapping> parse_mapping(std::string_view line) {
   Mapping mapping;
-  if (!take_number(line, mapping.start, 16) || !take_number(line, mapping.end, 16) || line.size() < 5) {
+  if (!take_field(line, mapping.start, 16) || !take_field(line, mapping.end, 16) || line.size() < 5) {
     return std::nullopt;
   }
   mapping.readable = line[0] == 'r';
@@ -29,9 +29,8 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   line.remove_prefix(5);
   std::uint64_t major = 0;
   std::uint64_t minor = 0;
-  if (!take_number(line, mapping.offset, 16) || !take_number(line, major, 16) ||
-      !take_number(line, minor, 16) || !take_number(line, mapping.inode, 10) ||
-      mapping.end <= mapping.start) {
+  if (!take_field(line, mapping.offset, 16) || !take_field(line, major, 16) || !take_field(line, minor, 16) ||
+      !take_field(line, mapping.inode, 10) || mapping.end <= mapping.start) {
     return std::nullopt;
   }
   mapping.device = makedev(static_cast<unsigned>(major), static_cast<unsigned>(minor));

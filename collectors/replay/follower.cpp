@@ -25,7 +25,15 @@ constexpr auto shortest_hold_for_watch = 300us;
 constexpr std::uint32_t max_foreseen_traps = 64;
 
 /// What the timers add to each context switch of the target.
-constexpr auto cost_per_switch = 2us;
+constexpr auto cost_per_switch = 10us;
+
+/// A thread that has ever had a perf event keeps a context, which adds 90 ns to each of its switches for as
+/// long as the host has any such event. Above this rate that is over 1% of a core, and no budget bounds it.
+bool switches_too_often(const PickedThread& thread) {
+  constexpr double most_turns_per_second = 100'000;
+  const auto turns = static_cast<double>(read_turns(thread.pid, thread.stat.pid).value_or(0));
+  return turns > most_turns_per_second * std::max(age_of(thread.stat).count(), 0.01);
+}
 
 }  // namespace
 
@@ -182,7 +190,8 @@ class Follower::Visit {
     if (!interpreter.rehearse()) return;
     memory_->rehearse_until(deadline);
     space_.forget_presence();
-    while (Clock::now() < deadline && interpreter.run(1024)) {}
+    while (Clock::now() < deadline && interpreter.run(1024)) {
+    }
   }
 
   void note_registers() {
@@ -263,6 +272,12 @@ Follower::Follower(const ReplayOptions& options, const UsableCpus& cpus)
 
 Result<Attempt> Follower::attempt(const PickedThread& thread, AddressSpace& space, TargetModel& model,
                                   Random& random) {
+  if (switches_too_often(thread)) {
+    return fail(
+        Error{"replay leaves alone a thread that switches over 100,000 times a second, which any "
+              "sampling would slow",
+              ENOTSUP});
+  }
   // A random delay keeps samples from falling in step with a thread's waking.
   const std::chrono::microseconds delay{std::uniform_int_distribution{250, 700}(random)};
   auto sampler = Sampler::open(thread.stat.pid, delay);

@@ -126,7 +126,7 @@ Replayer::Replayer(std::unique_ptr<State> state) : state_{std::move(state)} {}
 
 Replayer::~Replayer() { state_->stop(false); }
 
-void Replayer::follow(std::vector<ReplayTarget> targets) {
+void Replayer::follow(const std::vector<ReplayTarget>& targets) {
   if (!state_->current.valid()) return;
   state_->replace_stuck_worker();
   FollowedTargets followed = state_->with_recent_cpu(targets);

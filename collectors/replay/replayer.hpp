@@ -54,7 +54,7 @@ class Replayer {
   ~Replayer();
 
   /// Replaces the set of targets. Call it every tick.
-  void follow(std::vector<ReplayTarget> targets);
+  void follow(const std::vector<ReplayTarget>& targets);
   [[nodiscard]] ReplayYield take(std::uint64_t target);
   [[nodiscard]] ReplayHealth health() const;
   /// Ends sampling, and gives a way to find source lines for a final report.

@@ -12,10 +12,11 @@ namespace {
 using enum FigureUnit;
 using enum Goal;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a path of members
 #define FIELD(path) [](Figures& figures) -> Figure& { return figures.path; }
 
 // clang-format off
-constexpr FigureInfo table[] = {
+constexpr FigureInfo figure_rows[] = {
   {FigureGroup::cache, "l1d_miss_ratio", "L1D miss ratio", share, lower, {0.005, 1.2},
    "L1D misses over data accesses", FIELD(cache.miss_ratio[CacheLevel::l1d])},
   {FigureGroup::cache, "l1d_misses_per_instruction", "L1D misses/1k instr", per_thousand, lower, {0.002, 1.2},
@@ -80,10 +81,10 @@ std::string FigureInfo::format(double value) const {
   return format_number(unit == per_thousand ? value * 1000 : value);
 }
 
-std::span<const FigureInfo> figure_table() { return table; }
+std::span<const FigureInfo> figure_table() { return figure_rows; }
 
 const FigureInfo& figure_info(std::string_view key) {
-  for (const FigureInfo& figure : table) {
+  for (const FigureInfo& figure : figure_rows) {
     if (figure.key == key) return figure;
   }
   throw std::out_of_range{fmt::format("there is no figure {}", key)};

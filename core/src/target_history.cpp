@@ -50,7 +50,7 @@ void TargetHistory::add(Observation observation) {
   while (marks_.size() > 2 && observation.now - marks_[1].when >= recent_period) marks_.pop_front();
 
   counters_.add(observation.now, observation.counted);
-  replay_.add(observation.now, used, std::move(observation.tallies));
+  replay_.add(observation.now, used, observation.tallies);
 }
 
 std::optional<double> TargetHistory::cpu_cores() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <span>
 
 #include "cachelens/burst_tally.hpp"
 #include "cachelens/function.hpp"
@@ -22,7 +22,7 @@ class ReplayWindow {
 
   /// Adds one tick: its bursts, and the CPU time that the target used in it. `now` runs from any fixed
   /// origin.
-  void add(Seconds now, const Usage& used, std::vector<BurstTally> tallies);
+  void add(Seconds now, const Usage& used, std::span<const BurstTally> tallies);
   /// Cheap to call every tick: the figures are worked out again only when enough has changed, or when
   /// `lines` is given.
   [[nodiscard]] const ReplaySummary& summary(const LineLookup& lines = {});

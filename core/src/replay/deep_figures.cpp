@@ -11,7 +11,7 @@ namespace {
 
 using Share = WatchedReuse::Share;
 
-constexpr std::size_t folds = 6;
+constexpr std::size_t jackknife_folds = 6;
 constexpr std::uint64_t smallest_size = 4096;
 /// So few misses are so few whichever way they are estimated.
 constexpr double negligible_misses = 0.005;
@@ -59,7 +59,8 @@ double jackknife(std::span<const RecapturedReuse> partial, Statistic statistic) 
     squares += value * value;
   }
   constexpr double t90 = 2.0;
-  return t90 * std::sqrt(std::max(0.0, squares - sum * sum / folds) * (folds - 1) / folds);
+  return t90 * std::sqrt(std::max(0.0, squares - sum * sum / jackknife_folds) * (jackknife_folds - 1) /
+                         jackknife_folds);
 }
 
 class DeepEstimator {
@@ -70,7 +71,8 @@ class DeepEstimator {
         reuse_{sum_reuse(bursts, caches.line_bytes)},
         recaptured_{recapture(bursts)},
         watched_{WatchedReuse::of(bursts, user_share, caches.line_bytes)} {
-    for (std::size_t fold = 0; fold < folds; ++fold) partial_[fold] = recapture(bursts, folds, fold);
+    for (std::size_t fold = 0; fold < jackknife_folds; ++fold)
+      partial_[fold] = recapture(bursts, jackknife_folds, fold);
     if (is_plain() && recaptured_.misses.back() < 0.5) extent_ = far_extent_bytes(bursts);
     const double misses = misses_at(recaptured_.misses, l2_bytes_);
     const double noise =
@@ -184,7 +186,7 @@ class DeepEstimator {
   double l2_bytes_;
   Reuse reuse_;
   RecapturedReuse recaptured_;
-  std::array<RecapturedReuse, folds> partial_;
+  std::array<RecapturedReuse, jackknife_folds> partial_;
   Share recaptured_l2_;
   std::optional<WatchedReuse> watched_;
   std::optional<double> extent_;  ///< of plain accesses that were seen to come back

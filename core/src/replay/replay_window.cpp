@@ -172,7 +172,7 @@ ReplayWindow::ReplayWindow(ReplayWindow&&) noexcept = default;
 ReplayWindow& ReplayWindow::operator=(ReplayWindow&&) noexcept = default;
 ReplayWindow::~ReplayWindow() = default;
 
-void ReplayWindow::add(Seconds now, const Usage& used, std::vector<BurstTally> tallies) {
+void ReplayWindow::add(Seconds now, const Usage& used, std::span<const BurstTally> tallies) {
   State& state = *state_;
   state.unclaimed.user += used.user;
   state.unclaimed.system += used.system;

@@ -7,7 +7,7 @@
 namespace cachelens {
 namespace {
 
-constexpr std::uint64_t line_bytes = 64;
+constexpr std::uint64_t watched_line_bytes = 64;
 constexpr std::uint64_t word_bytes = 8;
 
 /// A set of lines that now and then mistakes a line for another, which only thins the choice evenly.
@@ -15,7 +15,7 @@ class LineFilter {
  public:
   /// Whether the line is new.
   bool insert(std::uint64_t address) {
-    const std::uint64_t line = address / line_bytes;
+    const std::uint64_t line = address / watched_line_bytes;
     auto bit = bits_[(line + (line >> index_bits) * 40503) % bits_.size()];
     if (bit) return false;
     return bit = true;
@@ -40,12 +40,13 @@ std::optional<WatchPlan> plan_watch(std::span<const Access> accesses, std::mt199
   for (auto i = static_cast<std::uint32_t>(accesses.size()); i-- > 0;) {
     const Access& access = accesses[i];
     if (later.insert(access.address) && i < accesses.size() / 2) last_touches.push_back(i);
-    if (access.address % line_bytes + access.bytes > line_bytes) later.insert(access.address + line_bytes);
+    if (access.address % watched_line_bytes + access.bytes > watched_line_bytes)
+      later.insert(access.address + watched_line_bytes);
   }
   if (last_touches.empty()) return std::nullopt;
 
   const std::uint32_t chosen = last_touches[random() % last_touches.size()];
-  const std::uint64_t line = accesses[chosen].address & -line_bytes;
+  const std::uint64_t line = accesses[chosen].address & -watched_line_bytes;
   // Every other word: no access of 16 bytes, and no pair of neighbouring fields, slips between them.
   const std::uint64_t first_word = line + (accesses[chosen].address & word_bytes);
 
@@ -53,7 +54,7 @@ std::optional<WatchPlan> plan_watch(std::span<const Access> accesses, std::mt199
                  .instruction = accesses[chosen].instruction};
   for (std::size_t i = 0; i < plan.words.size(); ++i) plan.words[i].address = first_word + 2 * i * word_bytes;
   for (const Access& access : accesses.first(chosen + 1)) {
-    if (line + line_bytes - 1 - access.address >= line_bytes - 1 + access.bytes) continue;
+    if (line + watched_line_bytes - 1 - access.address >= watched_line_bytes - 1 + access.bytes) continue;
     for (WatchedWord& word : plan.words) {
       word.foreseen_traps +=
           access.address < word.address + word_bytes && word.address < access.address + access.bytes;

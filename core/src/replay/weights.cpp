@@ -7,7 +7,7 @@
 namespace cachelens {
 namespace {
 
-constexpr std::size_t min_bursts = 5;
+constexpr std::size_t fewest_for_interval = 5;
 constexpr double measured_pace_error = 0.08;
 constexpr double modelled_pace_error = 0.35;
 constexpr double slowness_error = 0.25;
@@ -104,7 +104,7 @@ void RatioEstimator::add(const WeightedBurst& burst, double numerator, double de
 }
 
 std::optional<double> RatioEstimator::half_width() const {
-  if (bursts_ < min_bursts || denominator_ <= 0) return std::nullopt;
+  if (bursts_ < fewest_for_interval || denominator_ <= 0) return std::nullopt;
   const double ratio = value();
   // The delta method, widened as Student's t would be for few bursts.
   const double few = 1 + 3.0 / static_cast<double>(bursts_ - 1);

@@ -35,8 +35,8 @@ void sleepers(int processes, int threads, int every) {
   while (process > 0 && ::fork() != 0) --process;
   for (int thread = 1; thread < threads; ++thread) {
     std::thread{[wakes = (process * threads + thread - 1) % every == 0] {
-      while (wakes) std::this_thread::sleep_for(100ms);
-      ::pause();
+      if (!wakes) ::pause();
+      for (;;) std::this_thread::sleep_for(100ms);
     }}.detach();
   }
   std::cout << std::to_string(::getpid()) + '\n' << std::flush;

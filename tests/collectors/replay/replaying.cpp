@@ -40,7 +40,7 @@ void Replaying::tick() {
       target.processes.push_back({member, stat->start_ticks, *clock - before});
     }
   }
-  replayer->follow(std::move(targets));
+  replayer->follow(targets);
   for (const pid_t pid : pids_) {
     ReplayYield more = replayer->take(pid);
     yields[pid].obstacle = more.obstacle;

@@ -1,0 +1,1 @@
+cachelens_test(estimators SOURCES simulation.cpp)

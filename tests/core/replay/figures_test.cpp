@@ -1,0 +1,176 @@
+#include <boost/test/unit_test.hpp>
+#include <numeric>
+
+#include "simulation.hpp"
+
+namespace cachelens::simulated {
+namespace {
+
+using namespace std::chrono_literals;
+
+void check(const Figure& figure, double truth, double tolerance) {
+  BOOST_TEST_REQUIRE(figure.has_value());
+  BOOST_TEST(std::abs(figure->value - truth) <= tolerance, figure->value << " is not " << truth);
+  BOOST_TEST((figure->low <= truth && truth <= figure->high),
+             figure->low << " to " << figure->high << " misses " << truth);
+}
+
+const Figure& l1d(const ReplaySummary& summary) { return summary.figures.cache.miss_ratio[CacheLevel::l1d]; }
+
+BOOST_AUTO_TEST_SUITE(replay_figures)
+
+BOOST_AUTO_TEST_CASE(streams_miss_once_a_line_in_the_caches_that_they_outgrow) {
+  for (const std::uint64_t bytes : {16 * kib, 256 * kib, 1536 * kib, 16 * mib}) {
+    BOOST_TEST_INFO_SCOPE(bytes << " bytes");
+    Target target;
+    target.run(stream(bytes), 200, true);
+    const Figures& figures = target.summary().figures;
+    check(figures.cache.accesses_per_instruction, 0.25, 0.001);
+    check(figures.cache.miss_ratio[CacheLevel::l1d], bytes > 32 * kib ? 0.125 : 0, 0.005);
+    check(figures.cache.l2_misses_per_access, bytes > mib ? 0.125 : 0, 0.02);
+    check(figures.cache.working_set_bytes, static_cast<double>(bytes), static_cast<double>(bytes) / 4);
+    BOOST_TEST((figures.access.dominant_pattern == Pattern::sequential));
+    BOOST_TEST(!figures.simd.vectorization_ratio);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(random_probes_hit_as_often_as_the_cache_covers_them) {
+  for (const std::uint64_t bytes : {512 * kib, 2 * mib, 20 * mib}) {
+    BOOST_TEST_INFO_SCOPE(bytes << " bytes");
+    Target target;
+    target.run(probes(bytes), 200, true);
+    const Figures& figures = target.summary().figures;
+    const auto size = static_cast<double>(bytes);
+    check(figures.cache.miss_ratio[CacheLevel::l1d], 1 - 32 * kib / size, 0.01);
+    check(figures.cache.l2_misses_per_access, std::max(0.0, 1 - mib / size), 0.05);
+    check(figures.cache.working_set_bytes, size, size / 4);
+    BOOST_TEST((figures.access.dominant_pattern == Pattern::random));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_list_misses_at_every_node_though_bursts_overlap) {
+  constexpr std::uint64_t nodes = 1 << 13;
+  std::vector<std::uint64_t> order(nodes);
+  std::iota(order.begin(), order.end(), 0);
+  std::shuffle(order.begin(), order.end(), std::mt19937_64{1});
+  Target target;
+  target.run({.offset = [&](std::uint64_t pass) { return order[pass % nodes] * 64; },
+              .chases = true,
+              .burst_passes = 100},
+             400);
+  const Figures& figures = target.summary().figures;
+  check(figures.cache.miss_ratio[CacheLevel::l1d], 1, 0.01);
+  check(figures.access.line_utilization, 0.125, 0.01);
+  BOOST_TEST((figures.access.dominant_pattern == Pattern::pointer_chase));
+}
+
+BOOST_AUTO_TEST_CASE(watches_find_reuse_that_lies_between_bursts) {
+  // Each 256 KiB is read four times and never again: a quarter of the L1D misses miss L2.
+  const Loop blocks{
+      [](std::uint64_t pass) { return pass / (128 * kib) * 256 * kib + pass * 8 % (256 * kib); }};
+  Target watched;
+  watched.run(blocks, 300, true);
+  check(watched.summary().figures.cache.l2_misses_per_access, 0.125 / 4, 0.008);
+}
+
+BOOST_AUTO_TEST_CASE(without_watches_an_uncertain_l2_is_withheld_with_a_reason) {
+  Target target;
+  target.run(probes(2 * mib), 100);
+  const ReplaySummary& summary = target.summary();
+  BOOST_TEST(l1d(summary).has_value());
+  BOOST_TEST(!summary.figures.cache.l2_misses_per_access);
+  BOOST_TEST(summary.notes.at(0).starts_with("The L2 figures need more watched lines"));
+}
+
+BOOST_AUTO_TEST_CASE(slow_code_counts_by_its_accesses_and_not_by_its_time) {
+  // The probes take four fifths of the time, and make half of the accesses.
+  Target target;
+  for (int round = 0; round < 40; ++round) {
+    target.run(stream(16 * kib), 1);
+    target.run(probes(64 * mib), 4);
+  }
+  const ReplaySummary& summary = target.summary();
+  check(l1d(summary), 0.5, 0.02);
+  BOOST_TEST(summary.functions.at(0).name == "f2");
+  check(summary.functions.at(0).cpu_ratio, 0.8, 0.001);
+  check(summary.functions.at(0).cache_miss_share, 1, 0.02);
+}
+
+BOOST_AUTO_TEST_CASE(intervals_hold_the_truth_nine_times_in_ten) {
+  Loop fast = stream(16 * kib);
+  Loop slow = probes(64 * mib);
+  fast.burst_passes = 4200;
+  slow.burst_passes = 300;
+  int held = 0;
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    Target target{ReplayWindow::Span::whole, seed};
+    std::mt19937_64 random{seed};
+    for (int sample = 0; sample < 100; ++sample) target.run(random() % 5 == 0 ? fast : slow, 1);
+    const Figure misses = l1d(target.summary());
+    held += misses && misses->low <= 0.5 && 0.5 <= misses->high;
+  }
+  BOOST_TEST(held >= 26);
+}
+
+BOOST_AUTO_TEST_CASE(a_large_string_copy_counts_like_a_loop) {
+  Target target;
+  for (std::uint64_t sample = 0; sample < 20; ++sample) {
+    Burst copy{.instructions = {{.address = 0x1000, .latency = 30, .repeats = true}},
+               .steps = {{0, 1, 0}},
+               .executed = 1};
+    for (std::uint64_t line = 0; line < 1000; ++line) {
+      const std::uint64_t offset = sample * mib + line * 64;
+      copy.accesses.push_back({.address = heap + offset, .bytes = 64, .reads = true});
+      copy.accesses.push_back({.address = 2 * heap + offset, .bytes = 64, .writes = true});
+    }
+    target.add(target.tally(copy));
+  }
+  const ReplaySummary& summary = target.summary();
+  BOOST_TEST(summary.coverage.value() == 1);
+  check(summary.figures.cache.accesses_per_instruction, 2, 0.01);
+  check(l1d(summary), 1, 0.01);
+  check(summary.figures.access.line_utilization, 1, 0.01);
+}
+
+BOOST_AUTO_TEST_CASE(few_or_short_bursts_give_no_ratios_and_no_totals) {
+  Target few;
+  few.run(stream(mib), 9);
+  BOOST_TEST(!l1d(few.summary()));
+  BOOST_TEST(!few.summary().totals);
+
+  Loop brief = stream(mib);
+  brief.burst_passes = 20;
+  Target blind;
+  blind.run(brief, 70);
+  blind.run(stream(mib), 30);
+  BOOST_TEST(!l1d(blind.summary()));
+  BOOST_TEST(blind.summary().coverage.value() == 0.3);
+  BOOST_TEST(blind.summary().notes.at(0).starts_with("Replay could follow only"));
+}
+
+BOOST_AUTO_TEST_CASE(totals_scale_to_cpu_time_and_outlive_the_window) {
+  Target target{ReplayWindow::Span::sliding};
+  target.run(stream(8 * mib), 50);
+  const ReplayTotals before = target.summary().totals.value();
+  target.run(stream(8 * mib), 100);
+  const ReplayTotals after = target.summary().totals.value();
+  BOOST_TEST(after.instructions - before.instructions == 4e9, boost::test_tools::tolerance(0.001));
+  BOOST_TEST(*after.misses[CacheLevel::l1d] / after.accesses == 0.125, boost::test_tools::tolerance(0.02));
+
+  target.idle(16min);
+  BOOST_TEST(!l1d(target.summary()));
+  BOOST_TEST(target.summary().totals.value().instructions == after.instructions);
+}
+
+BOOST_AUTO_TEST_CASE(a_sliding_window_follows_a_change) {
+  Target target{ReplayWindow::Span::sliding};
+  target.run(probes(64 * mib), 100);
+  target.idle(3min);
+  target.run(stream(16 * kib), 220);
+  check(l1d(target.summary()), 0, 0.001);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace
+}  // namespace cachelens::simulated

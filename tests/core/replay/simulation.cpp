@@ -1,0 +1,102 @@
+#include "simulation.hpp"
+
+namespace cachelens::simulated {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t loop_length = 4;
+
+Host small_host() {
+  Host host{.vector_bits = 256};
+  host.caches.l2 = {mib, 8};
+  return host;
+}
+
+}  // namespace
+
+Loop stream(std::uint64_t bytes) {
+  return {[bytes](std::uint64_t pass) { return pass * 8 % bytes; }};
+}
+
+Loop probes(std::uint64_t bytes) {
+  const auto offset = [bytes](std::uint64_t pass) {
+    for (int round = 0; round < 2; ++round) pass = (pass ^ pass >> 31) * 0x9e3779b97f4a7c15;
+    return (pass >> 24) % (bytes / 8) * 8;
+  };
+  return {.offset = offset, .code = 0x2000, .pace = 1, .burst_passes = 2000};
+}
+
+Burst burst_of(const Loop& loop, std::uint64_t first_pass) {
+  constexpr RegisterSet pointer = 1;
+  constexpr RegisterSet sum = 2;
+  Burst burst{.executed = loop.burst_passes * loop_length};
+  burst.instructions.push_back(
+      {.address = loop.code, .writes = loop.chases ? pointer : sum, .address_reads = pointer});
+  for (std::uint32_t i = 1; i < loop_length; ++i)
+    burst.instructions.push_back({.address = loop.code + 4 * i});
+  for (std::uint32_t pass = 0; pass < loop.burst_passes; ++pass) {
+    burst.steps.push_back({0, loop_length, pass});
+    burst.accesses.push_back({.address = heap + loop.offset(first_pass + pass), .bytes = 8, .reads = true});
+  }
+  return burst;
+}
+
+Target::Target(ReplayWindow::Span span, std::uint64_t seed)
+    : host_{small_host()},
+      random_{seed},
+      tallier_{host_.caches, {}},
+      core_{host_.caches},
+      window_{host_, span} {}
+
+BurstTally Target::tally(const Burst& burst) {
+  const auto locate = [&](std::uint64_t address) {
+    auto& function = functions_[address / 0x1000];
+    if (!function)
+      function = std::make_shared<Function>(Function{"f" + std::to_string(address / 0x1000), "test"});
+    return CodeLocation{function, address};
+  };
+  BurstTally tally = tallier_.tally(burst, core_, locate);
+  tally.sampled = locate(burst.instructions.front().address);
+  return tally;
+}
+
+void Target::run(const Loop& loop, int samples, bool watched) {
+  for (int sample = 0; sample < samples; ++sample) {
+    const std::uint64_t first_pass = random_() >> 24;
+    const Burst burst = burst_of(loop, first_pass);
+    BurstTally counted = tally(burst);
+    counted.measured_pace = loop.pace;
+    if (watched) counted.watch = watch(loop, burst, first_pass);
+    add(counted);
+  }
+}
+
+std::optional<WatchResult> Target::watch(const Loop& loop, const Burst& burst, std::uint64_t first_pass) {
+  constexpr std::uint64_t longest_watch = 300'000;
+  const auto plan = plan_watch(burst.accesses, random_);
+  if (!plan) return std::nullopt;
+  const auto time_of = [&](std::uint64_t pass) {
+    return std::chrono::nanoseconds{std::lround(static_cast<float>(pass * loop_length) * loop.pace)};
+  };
+  const std::uint64_t first_word = plan->words[0].address;
+  std::vector<Trap> traps;
+  std::uint64_t end = longest_watch;
+  for (std::uint64_t pass = 0; pass < end; ++pass) {
+    const std::uint64_t address = heap + loop.offset(first_pass + pass);
+    if (address - first_word >= 64 - first_word % 64 || (address - first_word) % 16 != 0) continue;
+    traps.push_back({address, time_of(pass)});
+    if (traps.size() == plan->foreseen_traps() + 1) end = pass + 8;
+  }
+  return read_traps(*plan, traps, time_of(end), 10ns);
+}
+
+void Target::add(const BurstTally& tally) { window_.add(now_ += 10ms, {.user = 10ms}, {&tally, 1}); }
+
+void Target::idle(Seconds time) { window_.add(now_ += time, {}, {}); }
+
+const ReplaySummary& Target::summary() {
+  return window_.summary([](const CodeLocation&) { return std::nullopt; });
+}
+
+}  // namespace cachelens::simulated

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <random>
+
+#include "cachelens/burst_tallier.hpp"
+#include "cachelens/replay_window.hpp"
+#include "cachelens/watch_plan.hpp"
+
+namespace cachelens::simulated {
+
+inline constexpr std::uint64_t kib = 1 << 10;
+inline constexpr std::uint64_t mib = 1 << 20;
+inline constexpr std::uint64_t heap = std::uint64_t{1} << 40;
+
+/// A loop of one 8-byte load and three other instructions.
+struct Loop {
+  std::function<std::uint64_t(std::uint64_t pass)> offset;
+  std::uint64_t code = 0x1000;  ///< also names its function
+  float pace = 0.25F;           ///< nanoseconds an instruction
+  bool chases = false;
+  std::uint32_t burst_passes = 6000;
+};
+
+[[nodiscard]] Loop stream(std::uint64_t bytes);
+[[nodiscard]] Loop probes(std::uint64_t bytes);
+[[nodiscard]] Burst burst_of(const Loop& loop, std::uint64_t first_pass);
+
+/// A target with a 32 KiB L1D and a 1 MiB L2, sampled as the collector would.
+class Target {
+ public:
+  explicit Target(ReplayWindow::Span span = ReplayWindow::Span::whole, std::uint64_t seed = 1);
+
+  /// A second of CPU time in `loop` for each hundred samples.
+  void run(const Loop& loop, int samples, bool watched = false);
+  [[nodiscard]] BurstTally tally(const Burst& burst);
+  void add(const BurstTally& tally);
+  void idle(Seconds time);
+  [[nodiscard]] const ReplaySummary& summary();
+
+ private:
+  [[nodiscard]] std::optional<WatchResult> watch(const Loop& loop, const Burst& burst,
+                                                 std::uint64_t first_pass);
+
+  Host host_;
+  std::mt19937_64 random_;
+  BurstTallier tallier_;
+  KeptCore core_;
+  ReplayWindow window_;
+  std::map<std::uint64_t, std::shared_ptr<const Function>> functions_;
+  Seconds now_{};
+};
+
+}  // namespace cachelens::simulated

@@ -41,7 +41,9 @@ class Score:
     intervals: int = 0
     holding: int = 0
 
-    def cell(self, name: str, truth: float | str | list[str], got: Measured, allowed: tuple[float, float]) -> str:
+    def cell(
+        self, name: str, truth: float | str | list[str], got: Measured, allowed: tuple[float, float]
+    ) -> str:
         self.figures += 1
         value = got.values.get(name)
         if value is None:
@@ -52,7 +54,11 @@ class Score:
             text = "right" if right else f"`{value}`"
         else:
             right = abs(value - truth) <= max(allowed[0], allowed[1] * truth)
-            text = f"{value / 1024:.0f} / {truth / 1024:.0f}" if name.endswith("bytes") else f"{value:.4f} / {truth:.4f}"
+            text = (
+                f"{value / 1024:.0f} / {truth / 1024:.0f}"
+                if name.endswith("bytes")
+                else f"{value:.4f} / {truth:.4f}"
+            )
             if name in got.intervals:
                 low, high = got.intervals[name]
                 holds = low - 1e-9 <= truth <= high + 1e-9
@@ -65,22 +71,34 @@ class Score:
 
 def print_table(heading: str, columns: Tolerances, rows: Iterator[tuple[str, Truths, Measured]]) -> Score:
     score = Score()
-    print(f"\n| {heading} |", " | ".join(title for title, _, _ in columns.values()), "| Coverage |")
-    print("|---" * (len(columns) + 2) + "|")
     for name, truths, got in rows:
-        cells = [score.cell(figure, truths[figure], got, (0.1, 0) if "+" in name and "vector" in figure else (a, r))
-                 if figure in truths else "" for figure, (_, a, r) in columns.items()]
+        if not score.figures:
+            print(f"\n| {heading} |", " | ".join(title for title, _, _ in columns.values()), "| Coverage |")
+            print("|---" * (len(columns) + 2) + "|")
+        cells = [
+            score.cell(
+                figure, truths[figure], got, (0.1, 0) if "+" in name and "vector" in figure else (a, r)
+            )
+            if figure in truths
+            else ""
+            for figure, (_, a, r) in columns.items()
+        ]
         print(f"| {name} |", " | ".join(cells), f"| {got.values.get('coverage', 0):.2f} |", flush=True)
-    print(f"\nOf {score.figures} figures, {score.wrong} are outside the tolerance and {score.absent} are absent.",
-          f"{score.holding} of {score.intervals} intervals hold the truth." if score.intervals else "")
+    if score.figures:
+        print(
+            f"\nOf {score.figures} figures, {score.wrong} are out of tolerance and {score.absent} absent.",
+            f"{score.holding} of {score.intervals} intervals hold the truth." if score.intervals else "",
+        )
     return score
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("names", nargs="*", help="programs and loops, or `programs`, `aside` or `loops`; default all")
-    parser.add_argument("--serve", action="store_true", help="measure through 90 s of `serve`, not through `report`")
+    parser.add_argument(
+        "names", nargs="*", help="programs, loops, `programs`, `aside` or `loops`; default all"
+    )
+    parser.add_argument("--serve", action="store_true", help="measure by 90 s of `serve`, not by `report`")
     parser.add_argument("--repeat", type=int, default=1)
     options = parser.parse_intermixed_args()
     build = options.build.resolve()
@@ -112,12 +130,17 @@ def main() -> int:
                 with running([loops, name]) as pid:
                     time.sleep(0.3)
                     got = measure(pid, 5)
-                yield f"`{name}`", {"accesses_per_instruction": counted["accesses_per_instruction"], **known}, got
+                yield f"`{name}`", {
+                    "accesses_per_instruction": counted["accesses_per_instruction"],
+                    **known,
+                }, got
 
-    print("Cells are replay / truth. Bold is outside the tolerance; * means that the interval misses the truth.")
-    scores = [print_table("Program", FOR_PROGRAMS, program_rows("programs")),
-              print_table("Kept aside", FOR_PROGRAMS, program_rows("aside")),
-              print_table("Loop", FOR_LOOPS, loop_rows())]
+    print("Cells are replay / truth. Bold is out of tolerance; * marks an interval that misses the truth.")
+    scores = [
+        print_table("Program", FOR_PROGRAMS, program_rows("programs")),
+        print_table("Kept aside", FOR_PROGRAMS, program_rows("aside")),
+        print_table("Loop", FOR_LOOPS, loop_rows()),
+    ]
     return 1 if any(score.wrong for score in scores) else 0
 
 

@@ -5,8 +5,13 @@ MIB = 1 << 20
 
 
 def loop(function: str, pattern: str, **figures: float) -> dict[str, float | str]:
-    short = {"l1d": "l1d_miss_ratio", "l2": "l2_misses_per_access", "size": "working_set_bytes",
-             "used": "line_utilization", "vector": "vectorization_ratio"}
+    short = {
+        "l1d": "l1d_miss_ratio",
+        "l2": "l2_misses_per_access",
+        "size": "working_set_bytes",
+        "used": "line_utilization",
+        "vector": "vectorization_ratio",
+    }
     return {"function": function, "dominant_pattern": pattern} | {short[k]: v for k, v in figures.items()}
 
 
@@ -15,7 +20,9 @@ def stream(size: int) -> dict[str, float | str]:
 
 
 def probes(size: int) -> dict[str, float | str]:
-    return loop("probe_randomly", "random", l1d=1 - 32 * KIB / size, l2=max(0, 1 - MIB / size), size=size, used=1 / 8)
+    return loop(
+        "probe_randomly", "random", l1d=1 - 32 * KIB / size, l2=max(0, 1 - MIB / size), size=size, used=1 / 8
+    )
 
 
 LOOPS = {

@@ -19,7 +19,18 @@ class Measured:
 
 
 def by_report(agent: str, pid: int, seconds: float) -> Measured:
-    command = [agent, "report", "--pid", str(pid), "--duration", f"{seconds}s", "--cache", CACHES, "--format", "json"]
+    command = [
+        agent,
+        "report",
+        "--pid",
+        str(pid),
+        "--duration",
+        f"{seconds}s",
+        "--cache",
+        CACHES,
+        "--format",
+        "json",
+    ]
     target = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["targets"][0]
     measured = Measured()
     for name, figure in (target["cache"] | target["access"] | target["simd"] | target["replay"]).items():
@@ -46,15 +57,23 @@ def by_serve(agent: str, pid: int, seconds: float) -> Measured:
         return {key: float(value) for key, value in found}
 
     values: dict[str, float | str] = {}
-    for name, metric in (("working_set_bytes", "cache_working_set_bytes"), ("coverage", "replay_coverage_ratio"),
-                         ("line_utilization", "cache_line_utilization_ratio"), ("vectorization_ratio",) * 2):
+    for name, metric in (
+        ("working_set_bytes", "cache_working_set_bytes"),
+        ("coverage", "replay_coverage_ratio"),
+        ("line_utilization", "cache_line_utilization_ratio"),
+        ("vectorization_ratio",) * 2,
+    ):
         values |= {name: value for value in series(metric).values()}
-    for name, shares in (("function", series("function_cpu_ratio", "function")),
-                         ("dominant_pattern", series("access_pattern_ratio", "pattern"))):
+    for name, shares in (
+        ("function", series("function_cpu_ratio", "function")),
+        ("dominant_pattern", series("access_pattern_ratio", "pattern")),
+    ):
         if shares:
             values[name] = max(shares, key=shares.__getitem__)
     if instructions := sum(series("replay_instructions_total").values()):
-        values["accesses_per_instruction"] = density = sum(series("replay_accesses_total").values()) / instructions
+        values["accesses_per_instruction"] = density = (
+            sum(series("replay_accesses_total").values()) / instructions
+        )
         if (l2 := series("cache_misses_per_instruction", "level").get("l2")) is not None:
             values["l2_misses_per_access"] = l2 / density
     if (l1d := series("cache_miss_ratio", "level").get("l1d")) is not None:

@@ -55,13 +55,28 @@ def make_inputs(folder: Path) -> None:
     text = first_bytes(sorted(Path("/usr/include/c++").rglob("*")), 8 << 20)
     (folder / "text").write_bytes(text)
     (folder / "mixed").write_bytes(text + first_bytes([Path(compiler())], 12 << 20))
-    (folder / "short").write_bytes(text[:1 << 20] + first_bytes([Path(compiler())], 12 << 20)[-1 << 20:])
+    (folder / "short").write_bytes(text[: 1 << 20] + first_bytes([Path(compiler())], 12 << 20)[-1 << 20 :])
     source = "#include <map>\n#include <string>\n#include <algorithm>\n#include <vector>\n" + "".join(
         f"int f{t}(std::vector<{t}> v) {{ std::map<{t}, std::string> m; std::sort(v.begin(), v.end());"
-        " for (auto x : v) m[x] += std::to_string(x); return m.size(); }\n" for t in ("int", "long"))
+        " for (auto x : v) m[x] += std::to_string(x); return m.size(); }\n"
+        for t in ("int", "long")
+    )
     subprocess.run(["g++", "-E", "-xc++", "-", "-o", folder / "unit.ii"], input=source, text=True, check=True)
-    subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2=s=1280x720:d=1,noise=alls=8:allf=t",
-                    "-pix_fmt", "yuv420p", folder / "clip.y4m"], check=True)
+    subprocess.run(
+        [
+            "ffmpeg",
+            "-v",
+            "error",
+            "-f",
+            "lavfi",
+            "-i",
+            "testsrc2=s=1280x720:d=1,noise=alls=8:allf=t",
+            "-pix_fmt",
+            "yuv420p",
+            folder / "clip.y4m",
+        ],
+        check=True,
+    )
 
 
 SQLITE = """create table t(k integer primary key, v text);
@@ -105,8 +120,11 @@ def load_redis(rounds: int) -> None:
         time.sleep(0.05)
     benchmark = ["redis-benchmark", "-s", "redis.sock", "-r", "100000", "-P", "64", "-c", "4", "-q"]
     for test, requests in (("set", 150000), ("get", 200000 * rounds)):
-        with subprocess.Popen([*benchmark, "-t", test, "-n", str(requests)], stdout=subprocess.DEVNULL,
-                              stderr=subprocess.DEVNULL) as client:
+        with subprocess.Popen(
+            [*benchmark, "-t", test, "-n", str(requests)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ) as client:
             atexit.register(client.kill)  # it spins for ever once its server has gone
     subprocess.run(["redis-cli", "-s", "redis.sock", "shutdown"], capture_output=True)
 
@@ -119,14 +137,28 @@ PROGRAMS = [
     Program("sqlite3", "indexed lookups", script(["sqlite3", ":memory:"], SQLITE)),
     Program("python3", "dict updates", script(["/usr/bin/python3", "-c"], PYTHON)),
     Program("lua", "binary trees", script(["lua5.4", "-e"], LUA)),
-    Program("redis", "pipelined GET", lambda _: "redis-server --port 0 --unixsocket redis.sock --save".split() + [""],
-            client=load_redis, warm_up_seconds=1.5),
-    Program("ffmpeg", "MPEG-4 encoding", lambda rounds: (
-        f"ffmpeg -nostdin -v error -cpuflags -avx512-avx512icl -stream_loop {rounds - 1} -threads 1 -i clip.y4m"
-        " -filter_threads 1 -threads 1 -c:v mpeg4 -q:v 5 -f null -").split()),
+    Program(
+        "redis",
+        "pipelined GET",
+        lambda _: "redis-server --port 0 --unixsocket redis.sock --save".split() + [""],
+        client=load_redis,
+        warm_up_seconds=1.5,
+    ),
+    Program(
+        "ffmpeg",
+        "MPEG-4 encoding",
+        lambda rounds: (
+            f"ffmpeg -nostdin -v error -cpuflags -avx512-avx512icl -stream_loop {rounds - 1} -threads 1 -i clip.y4m"
+            " -filter_threads 1 -threads 1 -c:v mpeg4 -q:v 5 -f null -"
+        ).split(),
+    ),
     Program("openblas", "dgemm, 512 by 512", script(["/usr/bin/python3", "-c"], DGEMM)),
-    Program("cc1plus", "-O2, a new process each second",
-            lambda _: [compiler(), "-quiet", "-fpreprocessed", "-O2", "unit.ii", "-o", "/dev/null"], one_shot=True),
+    Program(
+        "cc1plus",
+        "-O2, a new process each second",
+        lambda _: [compiler(), "-quiet", "-fpreprocessed", "-O2", "unit.ii", "-o", "/dev/null"],
+        one_shot=True,
+    ),
     Program("perl", "word counts", script(["perl", "-e"], PERL), kept_aside=True),
     Program("bzip2", "level 9", over("bzip2 -c", "short"), kept_aside=True),
     Program("mawk", "word counts", lambda rounds: ["mawk", AWK] + ["text"] * rounds, kept_aside=True),
@@ -136,8 +168,14 @@ PROGRAMS = [
 @contextlib.contextmanager
 def running(command: list[str], environment: dict[str, str] | None = None) -> Iterator[int]:
     """Runs a command in a process group of its own, and gives its pid."""
-    with subprocess.Popen(command, env=environment or ENVIRONMENT, stdin=subprocess.DEVNULL,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0) as process:
+    with subprocess.Popen(
+        command,
+        env=environment or ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    ) as process:
         try:
             yield process.pid
         finally:

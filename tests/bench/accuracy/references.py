@@ -14,7 +14,9 @@ CACHEGRIND = "valgrind -q --tool=cachegrind --cache-sim=yes --I1=32768,8,64 --D1
 def count_events(program: Program, rounds: int) -> Counter[str]:
     output = Path(f"{program.name}.cachegrind")
     command = [*CACHEGRIND.split(), f"--cachegrind-out-file={output}", *program.command(rounds)]
-    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         if program.client:
             program.client(rounds)
     if process.returncode != 0:
@@ -32,20 +34,30 @@ def cachegrind(program: Program) -> dict[str, float]:
         if not program.one_shot:
             events.subtract(count_events(program, 1))
         accesses = events["Dr"] + events["Dw"]
-        kept.write_text(json.dumps({
-            "accesses_per_instruction": accesses / events["Ir"],
-            "l1d_miss_ratio": (events["D1mr"] + events["D1mw"]) / accesses,
-            "l2_misses_per_access": (events["DLmr"] + events["DLmw"]) / accesses,
-        }))
+        kept.write_text(
+            json.dumps(
+                {
+                    "accesses_per_instruction": accesses / events["Ir"],
+                    "l1d_miss_ratio": (events["D1mr"] + events["D1mw"]) / accesses,
+                    "l2_misses_per_access": max(0, events["DLmr"] + events["DLmw"]) / accesses,
+                }
+            )
+        )
     figures: dict[str, float] = json.loads(kept.read_text())
     return figures
 
 
 def hottest_by_perf(pid: int) -> list[str]:
     """The three hottest functions; as in our reports, code without symbols counts under its module."""
-    subprocess.run(f"perf record -q -N -e cpu-clock:u -o perf.data -p {pid} -- sleep 2".split(), check=True)
-    report = subprocess.run("perf report -i perf.data --stdio -q -t | --sort dso,symbol".split(),
-                            capture_output=True, text=True, check=True).stdout
+    data = Path(f"{pid}.perf")
+    subprocess.run(f"perf record -q -N -e cpu-clock:u -o {data} -p {pid} -- sleep 2".split(), check=True)
+    report = subprocess.run(
+        f"perf report -i {data} --stdio -q -t | --sort dso,symbol".split(),
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    data.unlink()
     shares: dict[str, float] = {}
     for line in filter(None, report.splitlines()):
         share, module, symbol = (field.strip() for field in line.split("|", 2))

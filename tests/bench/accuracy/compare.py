@@ -50,7 +50,7 @@ class Score:
             self.absent += 1
             return "absent"
         if isinstance(truth, str | list) or isinstance(value, str):
-            right = value in (truth if isinstance(truth, list) else [truth])
+            right = value in truth if isinstance(truth, list) else value == truth
             text = "right" if right else f"`{value}`"
         else:
             right = abs(value - truth) <= max(allowed[0], allowed[1] * truth)
@@ -107,7 +107,7 @@ def main() -> int:
     make_inputs(Path())
 
     def wanted(name: str, group: str) -> int:
-        return options.repeat if not options.names or {name, group} & set(options.names) else 0
+        return int(options.repeat) if not options.names or {name, group} & set(options.names) else 0
 
     def measure(pid: int, seconds: float) -> Measured:
         agent = str(build / "cachelens")

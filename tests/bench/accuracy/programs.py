@@ -55,7 +55,8 @@ def make_inputs(folder: Path) -> None:
     text = first_bytes(sorted(Path("/usr/include/c++").rglob("*")), 8 << 20)
     (folder / "text").write_bytes(text)
     (folder / "mixed").write_bytes(text + first_bytes([Path(compiler())], 12 << 20))
-    (folder / "short").write_bytes(text[: 1 << 20] + first_bytes([Path(compiler())], 12 << 20)[-1 << 20 :])
+    mib = 1 << 20
+    (folder / "short").write_bytes(text[:mib] + first_bytes([Path(compiler())], 12 * mib)[-mib:])
     source = "#include <map>\n#include <string>\n#include <algorithm>\n#include <vector>\n" + "".join(
         f"int f{t}(std::vector<{t}> v) {{ std::map<{t}, std::string> m; std::sort(v.begin(), v.end());"
         " for (auto x : v) m[x] += std::to_string(x); return m.size(); }\n"
@@ -148,8 +149,8 @@ PROGRAMS = [
         "ffmpeg",
         "MPEG-4 encoding",
         lambda rounds: (
-            f"ffmpeg -nostdin -v error -cpuflags -avx512-avx512icl -stream_loop {rounds - 1} -threads 1 -i clip.y4m"
-            " -filter_threads 1 -threads 1 -c:v mpeg4 -q:v 5 -f null -"
+            f"ffmpeg -nostdin -v error -cpuflags -avx512-avx512icl -stream_loop {rounds - 1}"
+            " -threads 1 -i clip.y4m -filter_threads 1 -threads 1 -c:v mpeg4 -q:v 5 -f null -"
         ).split(),
     ),
     Program("openblas", "dgemm, 512 by 512", script(["/usr/bin/python3", "-c"], DGEMM)),

@@ -108,6 +108,7 @@ nlohmann::json report_on(pid_t child, const std::string& duration) {
 }
 
 void print_speed(const Results& results, const nlohmann::json& replay) {
+  if (replay.at("coverage").is_null()) throw std::runtime_error{"the machine is too busy for enough samples"};
   fmt::print(
       "{:5.1f} ns/instruction  median burst {:6}  coverage {:.2f}  ends:", median(results.nanoseconds_each),
       replay.at("median_burst_instructions").get<int>(), replay.at("coverage").get<double>());

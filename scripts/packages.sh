@@ -14,7 +14,10 @@ test_packages=(
 )
 lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck)
 fuzz_packages=(ccache clang libboost-test-dev libclang-rt-dev)
-benchmark_packages=(bzip2 ffmpeg lua5.4 mawk perl prometheus-process-exporter redis-server redis-tools xz-utils)
+benchmark_packages=(
+  bzip2 default-jdk-headless ffmpeg golang-go lua5.4 mawk nodejs perl prometheus-process-exporter
+  redis-server redis-tools xz-utils
+)
 
 # Installs those of the named packages that are missing.
 install_packages() {

@@ -157,7 +157,7 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
   tally.near[0] +=
       static_cast<float>(late) - std::accumulate(tally.near.begin(), tally.near.end(), tally.far);
   // Code that misses as often as not has no locality for a cold start to hide.
- if (first_counted > 0 && late_misses < 0.45 * late) {
+  if (first_counted > 0 && late_misses < 0.45 * late) {
     const ColdStart::Halves halves{early_misses * late / static_cast<double>(first_counted), late_misses,
                                    static_cast<std::uint32_t>(first_touches_.size())};
     tally.cold_l1_misses =
@@ -168,7 +168,11 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
   if (burst.accesses.size() < few_accesses)
     tally.doubtful_l1_hits = tally.far - static_cast<float>(far_misses);
   tally.footprint_lines = static_cast<float>(first_touches_.size());
-  if (first_touches_.size() > early_lines) tally.far_address = first_touches_.back() * caches_.line_bytes;
+  // Not the last, since bursts tend to end at the same few places.
+  if (const std::size_t late_lines = first_touches_.size() - early_lines; late_lines > 0) {
+    const std::size_t any = core.accesses * std::uint64_t{0x9e3779b97f4a7c15} >> 32;
+    tally.far_address = first_touches_[early_lines + any % late_lines] * caches_.line_bytes;
+  }
   tally.far_sample = core.far_lines.add(first_touches_, early_lines, caches_.line_bytes);
   return sites_;
 }

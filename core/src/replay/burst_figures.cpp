@@ -19,10 +19,10 @@ constexpr Trust mix_trust{.relative_bias = 0.01,
                           .max_relative_half_width = 0.4,
                           .ceiling = 1e9};
 constexpr Trust miss_trust{
-    .relative_bias = 0.01, .unseen = 0.05, .max_half_width = 0.005, .max_relative_half_width = 0.6};
+    .relative_bias = 0.01, .unseen = 0.05, .max_half_width = 0.01, .max_relative_half_width = 0.6};
 constexpr Trust rate_trust{.relative_bias = 0.01,
                            .unseen = 0.02,
-                           .max_half_width = 0.002,
+                           .max_half_width = 0.004,
                            .max_relative_half_width = 0.6,
                            .ceiling = 1e9};
 /// Below these shares of instructions and accesses, ratios among them describe nothing that matters.
@@ -79,24 +79,23 @@ double variety(Parts parts) {
 }
 
 CacheFigures cache_figures(Parts parts, double doubt) {
-  const auto with_bias = [varied = variety(parts)](Trust trust, double bias) {
-    trust.relative_bias += varied * bias;
+  const auto with_bias = [](Trust trust, double bias) {
+    trust.relative_bias += bias;
     return trust;
   };
+  const double varied = variety(parts);
   CacheFigures figures;
-  // The correction for cold starts is good to about this factor.
-  const double cold = 0.3 * std::log1p(doubt);
+  // The correction for cold starts is good to about a third of itself.
+  const double miss_bias = std::hypot(0.15 * varied, 0.35 * std::log1p(doubt));
   const double lucky = doubtful_hits(parts);
   const auto density = ratio_of(parts, &Counts::accesses, &Counts::instructions);
-  figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.02));
+  figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.025 * varied));
   const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
-  figures.miss_ratio[CacheLevel::l1d] = per_access.estimate(
-      with_bias(miss_trust, 0.15), cold * per_access.value(), lucky + cold * per_access.value());
+  figures.miss_ratio[CacheLevel::l1d] = per_access.estimate(with_bias(miss_trust, miss_bias), lucky);
   if (figures.miss_ratio[CacheLevel::l1d]) {
     const auto per_instruction = ratio_of(parts, &Counts::l1_misses, &Counts::instructions);
     figures.misses_per_instruction[CacheLevel::l1d] =
-        per_instruction.estimate(with_bias(rate_trust, 0.15), cold * per_instruction.value(),
-                                 lucky * density.value() + cold * per_instruction.value());
+        per_instruction.estimate(with_bias(rate_trust, miss_bias), lucky * density.value());
   }
   return figures;
 }

@@ -74,6 +74,10 @@ class DeepEstimator {
     for (std::size_t fold = 0; fold < jackknife_folds; ++fold)
       partial_[fold] = recapture(bursts, jackknife_folds, fold);
     if (is_plain() && recaptured_.misses.back() < 0.5) extent_ = far_extent_bytes(bursts);
+    // Addresses that come in clumps seem to span less than the bursts are known to have touched.
+    if (extent_ && *extent_ < std::max(reuse_.burst_bytes, recaptured_.reach_bytes) / 2 &&
+        misses_at(recaptured_.misses, *extent_ * 2) > 0.1)
+      extent_.reset();
     const double misses = misses_at(recaptured_.misses, l2_bytes_);
     const double noise =
         0.02 * misses + jackknife(partial_, [&](const auto& r) { return misses_at(r.misses, l2_bytes_); });

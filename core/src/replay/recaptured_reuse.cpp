@@ -80,8 +80,9 @@ std::optional<double> far_extent_bytes(std::span<const WeightedBurst> bursts) {
   for (const WeightedBurst& burst : bursts) {
     if (burst.tally->far_address) gaps.push_back(*burst.tally->far_address);
   }
-  if (gaps.size() < min_addresses) return std::nullopt;
   std::sort(gaps.begin(), gaps.end());
+  gaps.erase(std::unique(gaps.begin(), gaps.end()), gaps.end());
+  if (gaps.size() < min_addresses) return std::nullopt;
   std::adjacent_difference(gaps.begin(), gaps.end(), gaps.begin());
   std::sort(gaps.begin(), gaps.end());
   const auto within = std::upper_bound(gaps.begin(), gaps.end(), widest_gap * gaps[gaps.size() / 2]);

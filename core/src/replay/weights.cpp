@@ -114,12 +114,12 @@ std::optional<double> RatioEstimator::half_width() const {
   return z90 * std::sqrt(variance) / denominator_;
 }
 
-Figure RatioEstimator::estimate(const Trust& trust, double too_high, double too_low) const {
+Figure RatioEstimator::estimate(const Trust& trust, double too_low) const {
   const auto noise = half_width();
   if (!noise) return std::nullopt;
   const double error =
       std::hypot(*noise, trust.relative_bias * value()) + trust.unseen / static_cast<double>(bursts_);
-  return trust.bound(value(), error + too_high, error + too_low);
+  return trust.bound(value(), error, error + too_low);
 }
 
 }  // namespace cachelens

@@ -56,8 +56,8 @@ class RatioEstimator {
   [[nodiscard]] double value() const { return denominator_ > 0 ? numerator_ / denominator_ : 0; }
   /// Half the 90% interval from noise and from errors in the weights. Empty with too few bursts.
   [[nodiscard]] std::optional<double> half_width() const;
-  /// The last two are further amounts by which the value may be off.
-  [[nodiscard]] Figure estimate(const Trust& trust, double too_high = 0, double too_low = 0) const;
+  /// `too_low` is a further amount by which the value may fall short.
+  [[nodiscard]] Figure estimate(const Trust& trust, double too_low = 0) const;
 
  private:
   struct Pair {

@@ -130,10 +130,9 @@ def main() -> int:
                 with running([loops, name]) as pid:
                     time.sleep(0.3)
                     got = measure(pid, 5)
-                yield f"`{name}`", {
-                    "accesses_per_instruction": counted["accesses_per_instruction"],
-                    **known,
-                }, got
+                truths: Truths = dict(known)
+                truths["accesses_per_instruction"] = counted["accesses_per_instruction"]
+                yield f"`{name}`", truths, got
 
     print("Cells are replay / truth. Bold is out of tolerance; * marks an interval that misses the truth.")
     scores = [

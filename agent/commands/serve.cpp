@@ -1,6 +1,7 @@
 #include "commands/serve.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 
@@ -54,6 +55,9 @@ Result<> reload(const SettingFlags& flags, Settings& settings, Monitor& monitor,
 Result<int> run_serve(const ServeOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP};
   std::signal(SIGPIPE, SIG_IGN);  // a log that nobody reads is no reason to stop
+  // Left to itself, the C library raises this as large blocks are freed, and then keeps them in the arena of
+  // each thread that has ever been replay's worker.
+  ::mallopt(M_MMAP_THRESHOLD, 256 << 10);
   auto settings = load_settings(options.settings);
   if (!settings) return fail(settings.error());
   configure_log(settings->log);
@@ -82,6 +86,7 @@ Result<int> run_serve(const ServeOptions& options) {
     if (signal == SIGHUP) {
       monitor->tick();  // what was counted under the old settings
       const auto outcome = reload(options.settings, *settings, *monitor, *server);
+      ::malloc_trim(0);
       reloaded = outcome.has_value();
       if (reloaded) log(LogLevel::info, "reloaded the configuration; serving " + server->url() + "/metrics");
       if (!reloaded) log(LogLevel::error, "keeping the old configuration: " + outcome.error().message);

@@ -23,12 +23,6 @@ void check_refusal(const Command& arguments, const std::string& cause, int statu
 
 }  // namespace
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SKIP_IF_SANITIZED() SKIP_UNLESS(false, "a sanitizer needs more memory than the cap")
-#else
-#define SKIP_IF_SANITIZED()
-#endif
-
 BOOST_FIXTURE_TEST_SUITE(limits, TempDirectory)
 
 BOOST_AUTO_TEST_CASE(of_the_configuration_file) {

@@ -263,4 +263,24 @@ BOOST_AUTO_TEST_CASE(a_reload_keeps_counters_and_a_bad_file_changes_nothing) {
   BOOST_TEST(agent.fresh_scrape().value("events_total", {target_label("kept")}).has_value());
 }
 
+BOOST_AUTO_TEST_CASE(reloads_that_restart_replay_leave_no_memory_behind) {
+  SKIP_IF_SANITIZED();
+  const TempDirectory directory;
+  const Child subject = start_loops({loops_program, "sum:16K"});
+  ServedAgent agent{
+      {"--pid", pid_of(subject), "--interval", "10ms", "--config", directory.write("c.toml", "")}};
+  const auto resident_bytes = [&] {
+    std::ignore = agent.fresh_scrape();
+    return read_process_stat(agent.process().pid()).value().resident_pages * ::getpagesize();
+  };
+  const std::uint64_t at_first = resident_bytes();
+  std::uint64_t least = ~std::uint64_t{0};
+  for (int budget = 1; budget <= 20; ++budget) {
+    directory.write("c.toml", "replay.budget = '" + std::to_string(budget) + "%'");
+    agent.process().signal(SIGHUP);
+    if (const auto now = resident_bytes(); budget > 10) least = std::min(least, now);
+  }
+  BOOST_TEST(least < at_first + (8 << 20));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -26,6 +26,12 @@ inline constexpr bool has_replay = false;
 #endif
 #define SKIP_UNLESS_REPLAY() SKIP_UNLESS(cachelens::test::has_replay, "replay follows only x86-64 code")
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SKIP_IF_SANITIZED() SKIP_UNLESS(false, "a sanitizer takes much memory of its own")
+#else
+#define SKIP_IF_SANITIZED()
+#endif
+
 /// Starts a workload, and returns once it is in its loop.
 inline Child start_loops(const Command& command) {
   Child child{command};

@@ -4,4 +4,7 @@ cachelens_options(bench_subject)
 add_dependencies(bench_subject cachelens)
 
 add_custom_target(cost_benchmark)
-add_dependencies(cost_benchmark bench_subject loops)
+add_dependencies(cost_benchmark bench_subject bench_exporters loops)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_dependencies(cost_benchmark bench_interpreter)
+endif()

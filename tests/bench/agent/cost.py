@@ -26,6 +26,7 @@ GROUPS: dict[str, tuple[Callable[[Bench, int], Iterator[Row]], int]] = {
     "memcpy": (slowdown.throughput("`memcpy` of 256 KiB", slowdown.own("memcpy")), 5),
     "clock": (slowdown.clock, 5),
     "latency": (slowdown.latency, 7),
+    "interpreter": (other_benchmarks.interpreter, 1),
     "first-answer": (other_benchmarks.first_answer, 5),
     "busy": (footprint.busy, 3),
     "idle": (footprint.idle, 2),

@@ -32,3 +32,12 @@ def first_answer(bench: Bench, repeats: int) -> Iterator[Row]:
                        "--agent", bench.cachelens, "--repeats", repeats):
         row.at_most = 2.3
         yield row
+
+
+def interpreter(_bench: Bench, _repeats: int) -> Iterator[Row]:
+    for row in rows_of(FOLDER / "interpreter/run", "--rows"):
+        if row.figure == "instructions":
+            row.form, row.at_least = ",.0f", 50_000
+        else:
+            row.at_most = 5
+        yield row

@@ -187,7 +187,9 @@ void Roster::gather_members(Seconds now, bool swept) {
       continue;
     }
     target.empty_since.reset();
-    if (swept || target.members.front()->traits.placement.empty() ||
+    target.ran_since_identified |= target.gained != Account{};
+    const bool may_have_moved = swept && (target.ran_since_identified || rules_.use_cgroups());
+    if (may_have_moved || target.members.front()->traits.placement.empty() ||
         table_.is_newborn(*target.members.front())) {
       identify(target);
     }
@@ -198,6 +200,7 @@ void Roster::gather_members(Seconds now, bool swept) {
 void Roster::identify(Target& target) {
   constexpr int most_compared = 16;
   int compared = 0;
+  target.ran_since_identified = false;
   for (Process* member : target.members) {
     const Process* parent = table_.parent_of(*member);
     if (compared > 0 && parent != nullptr && parent->target == member->target) continue;

@@ -21,6 +21,7 @@ struct Target {
   std::vector<Process*> members;  ///< those that live, oldest first
   Account gained;                 ///< in the last update
   std::optional<Seconds> empty_since;
+  bool ran_since_identified = false;
 };
 
 /// The targets, each with a label of its own, within their budget.

@@ -184,16 +184,18 @@ def throughput(work: str, workload: Workload) -> Callable[[Bench, int], Iterator
 def paired(bench: Bench, repeats: int, target: int, meter: Process,
            seconds: float) -> list[list[tuple[float, ...]]]:
     """Each of a meter's figures: with no agent, with `serve` on the target, and with no agent again."""
-    def ask() -> list[float]:
-        print(seconds, file=meter.stdin, flush=True)
+    def ask(duration: float) -> list[float]:
+        print(duration, file=meter.stdin, flush=True)
         return [float(word) for word in read_line(meter).split()]
 
-    alone, watched = [ask()], []
+    alone, watched = [ask(seconds)], []
     for _ in range(repeats):
         with bench.part() as part:
-            serve(part, target)
-            watched.append(ask())
-        alone.append(ask())
+            agent = part.agent("--pid", target)
+            ask(1.2)  # replay starts once a tick has seen the target busy
+            watched.append(ask(seconds))
+            assert agent.total("cachelens_replay_hold_seconds_count"), "replay held no thread"
+        alone.append(ask(seconds))
     return [list(zip(*runs)) for runs in (alone[:-1], watched, alone[1:])]
 
 

@@ -112,6 +112,10 @@ def slowed(during: Period, before: Period) -> tuple[float, float]:
     return dearer, dearer * before.share / during.share
 
 
+def strays(control: Sequence[float], margin: float) -> bool:
+    return abs(statistics.median(control)) > margin
+
+
 def serve(bench: Bench, pid: int, *flags: str) -> Service:
     """Returns once replay is at work, or has decided against it."""
     agent = bench.agent("--pid", pid, *flags)
@@ -154,11 +158,11 @@ def compare(bench: Bench, repeats: int, work: str, workload: Workload,
                 with bench.part() as part:
                     watcher.attach(part, twins.pids[0])
                     values.append(slowed(twins.run(watcher.seconds), before))
-    noise = abs(statistics.median(whole for _, whole in found[0]) - 1)
+    drift = [whole - 1 for _, whole in found[0]]
     for values, watcher in zip(found, watchers):
         dearer, whole = zip(*values)
         yield Row(work, f"Slowdown under {watcher.name}", whole, at_most=watcher.at_most,
-                  noisy=watcher.at_most is not None and noise > watcher.at_most - 1)
+                  noisy=watcher.at_most is not None and strays(drift, watcher.at_most - 1))
         work = ""
         if watcher.at_most:
             yield Row("", "Of that, in CPU time per unit of work", dearer)
@@ -208,7 +212,7 @@ def clock(bench: Bench, repeats: int) -> Iterator[Row]:
     read_line(target)
     [before], [watched], [after] = paired(bench, repeats, target.pid, target, 1.5)
     yield Row("A loop that watches its clock", "More time lost under `serve`", differences(watched, before),
-              ".2%", at_most=0.01)
+              ".2%", at_most=0.01, noisy=strays(differences(after, before), 0.01))
     yield Row("", "Under nothing (control)", differences(after, before), ".2%")
 
 
@@ -216,8 +220,11 @@ def latency(bench: Bench, repeats: int) -> Iterator[Row]:
     server, client = redis_with_client(bench, (), "time-redis", 20_000)
     before, watched, after = paired(bench, repeats, server.pid, client, 2)
     yield Row("redis at 20,000 requests a second", "Median latency alone, µs", before[0], ".1f")
-    yield Row("", "Under `serve`, over that", ratios(watched[0], before[0]), at_most=1.05)
-    yield Row("", "Under nothing (control)", ratios(after[0], before[0]))
+    median_drift, tail_drift = ratios(after[0], before[0]), differences(after[2], before[2])
+    yield Row("", "Under `serve`, over that", ratios(watched[0], before[0]), at_most=1.05,
+              noisy=strays([ratio - 1 for ratio in median_drift], 0.05))
+    yield Row("", "Under nothing (control)", median_drift)
     yield Row("", "Rise in the 99th percentile under `serve`, µs", differences(watched[1], before[1]), ".0f")
-    yield Row("", "Rise in the 99.9th", differences(watched[2], before[2]), ".0f", at_most=HOLD_MICROSECONDS)
-    yield Row("", "Rise in the 99.9th under nothing (control)", differences(after[2], before[2]), ".0f")
+    yield Row("", "Rise in the 99.9th", differences(watched[2], before[2]), ".0f", at_most=HOLD_MICROSECONDS,
+              noisy=strays(tail_drift, HOLD_MICROSECONDS))
+    yield Row("", "Rise in the 99.9th under nothing (control)", tail_drift, ".0f")

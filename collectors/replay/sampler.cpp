@@ -2,6 +2,8 @@
 
 #include <sys/ioctl.h>
 
+#include <algorithm>
+
 namespace cachelens {
 namespace {
 
@@ -51,7 +53,10 @@ Result<> Sampler::await(Clock::time_point deadline) {
 
 std::uint32_t Sampler::periods() const {
   std::array<std::uint64_t, 1> nanoseconds{};
-  return leader_.read(nanoseconds) ? static_cast<std::uint32_t>(nanoseconds[0] / period_.count()) : 1;
+  if (!leader_.read(nanoseconds)) return 1;
+  // A thread that isn't held runs on until we wake, and gives two more samples in each period.
+  const auto all = static_cast<std::uint32_t>(nanoseconds[0] / period_.count());
+  return all - std::min(all, std::max(history_.samples() / 2, 1U) - 1);
 }
 
 void Sampler::stop() {

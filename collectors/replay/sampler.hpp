@@ -41,7 +41,7 @@ class Sampler {
   /// Starts the timers, and sleeps until there is a sample, the thread has gone, or `deadline`.
   [[nodiscard]] Result<> await(Clock::time_point deadline);
   [[nodiscard]] const SampleHistory& history() const { return history_; }
-  /// How often the timers have been due so far.
+  /// How often the timers were due until they gave a sample.
   [[nodiscard]] std::uint32_t periods() const;
   /// False once the thread has been on any CPU since `await` returned.
   [[nodiscard]] bool thread_is_still() const { return !ring_.has_news(); }

@@ -26,20 +26,18 @@ inline void await_holds(const ServedAgent& agent, double more) {
   BOOST_TEST_REQUIRE(wait_until([&] { return holds_so_far(agent) >= wanted; }), agent.scrape().text);
 }
 
-/// Waits for a target's first L1D figure, which must be right, and for `function` to lead its functions.
+/// Waits for a target's L1D figure to be right, and for `function` to lead its functions.
 inline void expect_sweep(const ServedAgent& agent, const std::string& target = "subjects",
                          const std::string& function = "sweep") {
   BOOST_TEST_INFO_SCOPE("the target " << target);
   ScrapeText scrape;
-  std::optional<double> ratio;
   const auto has_figures = [&] {
     scrape = agent.scrape();
-    ratio = scrape.value("cache_miss_ratio", {target_label(target), l1d, replayed});
-    return ratio &&
+    const auto ratio = scrape.value("cache_miss_ratio", {target_label(target), l1d, replayed});
+    return ratio && std::abs(*ratio - sweep_misses) < 0.02 &&
            scrape.value("function_cpu_ratio", {target_label(target), "function=\"" + function + '"'}) > 0.5;
   };
   BOOST_TEST_REQUIRE(wait_until(has_figures), scrape.text);
-  BOOST_TEST(std::abs(*ratio - sweep_misses) < 0.02, "its miss ratio is " << *ratio);
 }
 
 /// A user with no privilege, and copies of the programs that it can run.

@@ -69,7 +69,11 @@ bool Replaying::gets_bursts(pid_t target, std::size_t more) {
 
 double Replaying::l1_miss_ratio(pid_t target) {
   Counts sum;
-  for (const BurstTally& tally : yields[target].tallies) sum += tally.counts;
+  BOOST_TEST_REQUIRE(until([&] {
+    sum = {};
+    for (const BurstTally& tally : yields[target].tallies) sum += tally.counts;
+    return sum.accesses >= 5000;
+  }));
   return sum.l1_misses / sum.accesses;
 }
 

@@ -26,6 +26,7 @@ class Replaying {
   /// The same, until a target has this many more bursts that are long enough to count.
   [[nodiscard]] bool gets_bursts(pid_t target, std::size_t more);
   [[nodiscard]] std::size_t bursts(pid_t target);
+  /// Over all bursts, once they have enough accesses for rounding not to matter.
   [[nodiscard]] double l1_miss_ratio(pid_t target);
 
   std::unique_ptr<Replayer> replayer;

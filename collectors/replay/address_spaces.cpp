@@ -52,7 +52,8 @@ Result<AddressSpace*> AddressSpaces::of(const PickedThread& thread) {
   if (older) space->inherit(std::move(older->space));
   const Seconds cost = thread_cpu_time() - spent_before;
   make_room(space->bytes());
-  entries_.push_front({thread.pid, thread.stat, now, older ? older->first_opened : now, now, cost, std::move(*space)});
+  entries_.push_front(
+      {thread.pid, thread.stat, now, older ? older->first_opened : now, now, cost, std::move(*space)});
   return &entries_.front().space;
 }
 

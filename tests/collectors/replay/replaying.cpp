@@ -21,10 +21,16 @@ bool is_refused(const SeamCall& call) {
 
 bool counts(const BurstTally& tally) { return tally.executed >= min_burst_instructions; }
 
+/// Short bursts, as on a slow machine, would find some of their lines left in a larger one by earlier bursts.
+ReplayOptions with_tiny_l1(ReplayOptions options) {
+  options.caches.l1d = {4 << 10, 8};
+  return options;
+}
+
 }  // namespace
 
 Replaying::Replaying(std::vector<pid_t> pids, const ReplayOptions& options)
-    : replayer{Replayer::start(options).value()}, pids_{std::move(pids)} {}
+    : replayer{Replayer::start(with_tiny_l1(options)).value()}, pids_{std::move(pids)} {}
 
 void Replaying::tick() {
   std::vector<ReplayTarget> targets;

@@ -25,7 +25,7 @@ def probes(size: int) -> dict[str, float | str]:
     )
 
 
-LOOPS = {
+LOOPS: dict[str, dict[str, float | str]] = {
     "sum:16K": loop("sum_words", "sequential", l1d=0, l2=0, size=16 * KIB),
     "sum:256K": stream(256 * KIB),
     "sum:1536K": stream(1536 * KIB),

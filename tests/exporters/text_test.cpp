@@ -35,7 +35,7 @@ BOOST_AUTO_TEST_CASE(any_bytes_become_plain_text_that_gives_them_back) {
     std::string raw(random() % 9, '\0');
     for (char& byte : raw) byte = alphabet[random() % (alphabet.size() + 1)];
     BOOST_TEST_REQUIRE(from_printable(printable(raw)) == raw);
-    const std::string capped = printable_capped(raw + raw + raw, 16);
+    const std::string capped = printable_capped(std::string{raw}.append(raw).append(raw), 16);
     BOOST_TEST_REQUIRE(capped.size() <= 16);
     all += joined({printable(raw), capped});
   }

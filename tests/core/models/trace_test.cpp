@@ -53,10 +53,8 @@ BOOST_AUTO_TEST_SUITE(trace)
 
 BOOST_AUTO_TEST_CASE(spelling_changes_nothing) {
   for (const auto* text :
-       {"16 4\n255 8\n", "0x10,4\n0XFF,8",
-        "\xef\xbb\xbf"
-        "16\t4\r\n\r\n  255 ; 8  \r\n",
-        "16 4\r255 8\r", "# title\n==1== Lackey\n16 4 # first\n--1-- note\n,\n0xff 0x8\n",
+       {"16 4\n255 8\n", "0x10,4\n0XFF,8", "\357\273\27716\t4\r\n\r\n  255 ; 8  \r\n", "16 4\r255 8\r",
+        "# title\n==1== Lackey\n16 4 # first\n--1-- note\n,\n0xff 0x8\n",
         "Address,Size\n\"16\",\"4\"\n255,8,\n", "16.0,4.0\n2.550000000000000000e+02 8.000000E+00\n"}) {
     BOOST_TEST(parsed(text) == "16:4@0 255:8@0 ");
   }

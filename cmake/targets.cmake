@@ -3,7 +3,9 @@ function(cachelens_options target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow -Wno-missing-field-initializers
     -fstack-protector-strong -ffunction-sections -fdata-sections
-    $<$<BOOL:${CACHELENS_WERROR}>:-Werror>)
+    $<$<BOOL:${CACHELENS_WERROR}>:-Werror>
+    # It takes any included file for a header.
+    $<$<AND:$<BOOL:${CMAKE_UNITY_BUILD}>,$<CXX_COMPILER_ID:GNU>>:-Wno-subobject-linkage>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD_MODE GROUP)
   # With CMAKE_UNITY_BUILD, as in CI, each folder is one translation unit.
   get_target_property(sources ${target} SOURCES)

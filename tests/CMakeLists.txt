@@ -9,6 +9,8 @@ target_compile_definitions(test_support PUBLIC BOOST_TEST_DYN_LINK
 # Test code is not worth optimizing, and compiles in half the time without.
 target_compile_options(test_support PUBLIC -O0)
 cachelens_options(test_support)
+# Benchmarks have their own main.
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Makes the test program `test_NAME` from the *_test.cpp files of the current folder.
 function(cachelens_test name)

@@ -16,6 +16,8 @@ constexpr std::uint32_t burst_instructions = 100'000;
 constexpr auto longest_wait = 20ms;
 constexpr std::uint32_t tries_for_a_hold = 8;
 constexpr std::uint32_t max_periods = 2;
+constexpr auto survey_time = 5ms;
+constexpr std::uint32_t few_switches = 4;
 
 // The parts of a hold that are kept back for ending it.
 constexpr auto time_to_leave = 40us;
@@ -64,10 +66,18 @@ class Follower::Visit {
 
   Result<Attempt> run(Random& random) {
     const auto followed = sample_and_follow(random);
-    attempt_.harm += follower_.timing_.sample_cost * (2 * periods_) + cost_per_switch * history().switches();
+    attempt_.harm += follower_.timing_.sample_cost * (2 * periods_);
     if (!followed) return fail(followed.error());
-    if (!attempt_.lost.empty()) return attempt_;
+    if (attempt_.lost.empty()) finish();
+    attempt_.harm += cost_per_switch * sampler_.switches();
+    return attempt_;
+  }
 
+ private:
+  [[nodiscard]] const SampleHistory& history() const { return sampler_.history(); }
+
+  /// All that happens after the hold.
+  void finish() {
     // The thread gets its CPU back only when we sleep.
     std::optional<LineWatch::Outcome> watched;
     if (watch_) {
@@ -79,11 +89,20 @@ class Follower::Visit {
     }
     rehearse();
     attempt_.tally = tally(follower_.interpreter_.finish(), watched);
-    return attempt_;
+    model_.paces.learn(*attempt_.tally);
+    if (model_.paces.differ_sharply() && history().switches() <= few_switches) {
+      for (const std::uint64_t address : sampler_.survey(survey_time)) {
+        attempt_.tally->later_regions.push_back(region_of(locate(address)));
+        attempt_.harm += follower_.timing_.sample_cost;
+      }
+    }
   }
 
- private:
-  [[nodiscard]] const SampleHistory& history() const { return sampler_.history(); }
+  CodeLocation locate(std::uint64_t address) {
+    static const Mapping unmapped{.end = ~std::uint64_t{0}};
+    if (!mapping_ || !mapping_->contains(address)) mapping_ = space_.mapping_at(address);
+    return follower_.symbolizer_.locate(thread_.pid, mapping_ ? *mapping_ : unmapped, address);
+  }
 
   /// All that happens on the thread's CPU.
   Result<> sample_and_follow(Random& random) {
@@ -202,14 +221,9 @@ class Follower::Visit {
   }
 
   BurstTally tally(const Burst& burst, const std::optional<LineWatch::Outcome>& watched) {
-    const Mapping* mapping = nullptr;
-    const auto locate = [&](std::uint64_t address) {
-      static const Mapping unmapped{.end = ~std::uint64_t{0}};
-      if (!mapping || !mapping->contains(address)) mapping = space_.mapping_at(address);
-      return follower_.symbolizer_.locate(thread_.pid, mapping ? *mapping : unmapped, address);
-    };
     BurstTally tally =
-        follower_.tallier_.tally(burst, model_.core_of(thread_.stat.pid, follower_.options_.caches), locate);
+        follower_.tallier_.tally(burst, model_.core_of(thread_.stat.pid, follower_.options_.caches),
+                                 [this](std::uint64_t address) { return locate(address); });
     const TimerRecord& sample = *history().latest();
     tally.sampled = locate(sample.registers.ip);
     tally.held = attempt_.hold.has_value();
@@ -256,6 +270,7 @@ class Follower::Visit {
   TargetModel& model_;
   Sampler sampler_;
   bool wants_hold_;
+  const Mapping* mapping_ = nullptr;  ///< of the code last located
   std::uint32_t periods_ = 0;
   std::optional<BurstMemory> memory_;
   std::optional<std::chrono::nanoseconds> watch_limit_;

@@ -8,6 +8,7 @@
 #include "replay/cpu_visit.hpp"
 #include "replay/host_timing.hpp"
 #include "replay/loop_pace.hpp"
+#include "replay/pace_spread.hpp"
 #include "replay/replayer.hpp"
 #include "replay/thread_picker.hpp"
 #include "replay/watch_policy.hpp"
@@ -23,6 +24,7 @@ class TargetModel {
   [[nodiscard]] KeptCore& core_of(pid_t thread, const CacheConfig& caches);
 
   WatchPolicy watching;
+  PaceSpread paces;
   std::uint32_t failed_holds = 0;  ///< in a row
 
  private:

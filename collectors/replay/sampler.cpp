@@ -2,6 +2,8 @@
 
 #include <sys/ioctl.h>
 
+#include <thread>
+
 #include <algorithm>
 
 namespace cachelens {
@@ -64,6 +66,19 @@ void Sampler::stop() {
   (void)leader_.control(PERF_EVENT_IOC_DISABLE);
   while (ring_.take()) {
   }
+}
+
+std::vector<std::uint64_t> Sampler::survey(Clock::duration duration) {
+  std::vector<std::uint64_t> addresses;
+  if (!leader_.control(PERF_EVENT_IOC_ENABLE)) return addresses;
+  std::this_thread::sleep_for(duration);
+  (void)leader_.control(PERF_EVENT_IOC_DISABLE);
+  while (const auto record = ring_.take()) {
+    const ReplayRecord parsed = parse_record(*record);
+    if (const auto* timer = std::get_if<TimerRecord>(&parsed)) addresses.push_back(timer->registers.ip);
+    if (std::holds_alternative<SwitchRecord>(parsed)) ++surveyed_switches_;
+  }
+  return addresses;
 }
 
 void Sampler::drain() {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <vector>
 
 #include "replay/records.hpp"
 
@@ -45,6 +46,9 @@ class Sampler {
   [[nodiscard]] std::uint32_t periods() const;
   /// False once the thread has been on any CPU since `await` returned.
   [[nodiscard]] bool thread_is_still() const { return !ring_.has_news(); }
+  /// Runs the stopped timers again while we sleep, and gives the address of each sample.
+  [[nodiscard]] std::vector<std::uint64_t> survey(Clock::duration duration);
+  [[nodiscard]] std::uint32_t switches() const { return history_.switches() + surveyed_switches_; }
   /// Stops the timers, and leaves the ring empty.
   void stop();
 
@@ -62,6 +66,7 @@ class Sampler {
   Ring ring_;
   std::chrono::nanoseconds period_;
   SampleHistory history_;
+  std::uint32_t surveyed_switches_ = 0;
 };
 
 }  // namespace cachelens

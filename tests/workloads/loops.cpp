@@ -1,4 +1,4 @@
-// Loops whose cache and SIMD figures can be worked out by hand.
+// Loops whose cache and SIMD figures follow from their code.
 //
 //   loops [--threads N] [--rounds N] LOOP[:SIZE][+LOOP[:SIZE]] [NEXT]...
 //

@@ -64,6 +64,12 @@ struct WatchResult {
   NextUse next_use = NextUse::unseen;
 };
 
+/// A key for a function, or for a part of a large one or of code without symbols.
+[[nodiscard]] inline std::uint32_t region_of(const CodeLocation& location) {
+  return static_cast<std::uint32_t>(std::hash<const Function*>{}(location.function.get()) * 31 +
+                                    location.offset / 2048);
+}
+
 struct BurstTally {
   CodeLocation sampled;  ///< no function if the thread could not be followed at all
   std::uint32_t executed = 0;
@@ -71,6 +77,8 @@ struct BurstTally {
   bool held = true;  ///< the thread stood still, so all its memory could be read
   Counts counts;
   std::vector<FunctionTally> functions;  ///< the busiest few
+
+  std::vector<std::uint32_t> later_regions;  ///< where cheap samples found the thread in the next moments
 
   std::uint64_t loop = 0;              ///< the same for bursts that should go at the same pace
   float modelled_pace = 1;             ///< nanoseconds an instruction, if nothing missed L2

@@ -69,7 +69,9 @@ class Gatherer {
   [[nodiscard]] std::vector<const Gathered*> busiest(std::size_t most) const {
     std::vector<const Gathered*> all;
     all.reserve(by_name_.size());
-    for (const auto& [name, gathered] : by_name_) all.push_back(&gathered);
+    for (const auto& [name, gathered] : by_name_) {
+      if (gathered.shares.rank() > 0) all.push_back(&gathered);
+    }
     std::stable_sort(all.begin(), all.end(),
                      [](const auto* a, const auto* b) { return a->shares.rank() > b->shares.rank(); });
     all.resize(std::min(all.size(), most));

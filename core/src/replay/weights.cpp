@@ -53,6 +53,38 @@ std::unordered_map<std::uint64_t, Loop> find_loops(std::span<const WeightedBurst
   return loops;
 }
 
+/// Gives each region of code the share of time that all samples show, the cheap ones too. Bursts alone tell
+/// it poorly for a short phase, and if that phase is fast, it matters much.
+void match_time_shares(std::span<WeightedBurst> bursts) {
+  constexpr double bursts_for_a_region = 3;
+  struct Region {
+    double bursts = 0;
+    double time = 0;
+  };
+  std::unordered_map<std::uint32_t, Region> regions;
+  for (const WeightedBurst& burst : bursts) ++regions[region_of(burst.tally->sampled)].bursts;
+  Region rest;
+  std::erase_if(regions, [&](const auto& entry) {
+    if (entry.second.bursts >= bursts_for_a_region) return false;
+    rest.bursts += entry.second.bursts;
+    return true;
+  });
+  const auto find = [&](std::uint32_t key) -> Region& {
+    const auto found = regions.find(key);
+    return found == regions.end() ? rest : found->second;
+  };
+  for (const WeightedBurst& burst : bursts) {
+    const double each = 1 / (1 + static_cast<double>(burst.tally->later_regions.size()));
+    find(region_of(burst.tally->sampled)).time += each;
+    for (const std::uint32_t key : burst.tally->later_regions) find(key).time += each;
+  }
+  for (WeightedBurst& burst : bursts) {
+    const Region& region = find(region_of(burst.tally->sampled));
+    // A lone burst can't speak for all the code that no burst saw.
+    burst.weight *= std::min(region.time / region.bursts, &region == &rest ? 2.0 : 4.0);
+  }
+}
+
 }  // namespace
 
 std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies, double real_l2_share) {
@@ -75,6 +107,7 @@ std::vector<WeightedBurst> weigh(std::span<const BurstTally* const> tallies, dou
   for (WeightedBurst& burst : bursts) {
     if (!burst.measured) burst.model_error = slowness_error * (std::log(burst.pace) - mean_slowness);
   }
+  match_time_shares(bursts);
   return bursts;
 }
 

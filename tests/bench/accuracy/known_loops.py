@@ -1,4 +1,4 @@
-"""The figures of tests/workloads/loops.cpp, worked out by hand for a 32 KiB L1D and a 1 MiB L2."""
+"""The figures of tests/workloads/loops.cpp, worked out from its code for a 32 KiB L1D and a 1 MiB L2."""
 
 KIB = 1 << 10
 MIB = 1 << 20

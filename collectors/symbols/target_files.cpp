@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <filesystem>
 #include <vector>
 
 #include "kernel/files.hpp"
@@ -116,10 +117,13 @@ Result<RegularFile> open_mapped_file(pid_t pid, const Mapping& mapping) {
   auto file = follow(fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end));
   const auto found = [&] { return file && is_file_of(mapping, *file); };
   if (found()) return file;
-  // The path is in the process's own mount namespace, but includes the folder of a plain chroot.
-  for (const auto& root : {process_path(pid, "root"), std::string{"/"}}) {
-    if (file = open_under(root, mapping.path); found()) return file;
-  }
+  // The path is in the process's own mount namespace, but includes the folder of any chroot.
+  const std::string root = process_path(pid, "root");
+  std::error_code ignored;
+  const std::string chroot = std::filesystem::read_symlink(root, ignored);
+  const std::size_t outside = mapping.path.starts_with(chroot + '/') ? chroot.size() : 0;
+  if (file = open_under(root, mapping.path.substr(outside)); found()) return file;
+  if (file = open_under("/", mapping.path); found()) return file;
   if (file = follow("exe"); found()) return file;
   return fail("cannot find the file mapped as " + mapping.path);
 }

@@ -3,7 +3,7 @@ function(cachelens_workload name)
   add_executable(${name} ${ARGN})
   target_compile_options(${name} PRIVATE -O2 -g -fno-tree-vectorize -Wall -Wextra)
   target_link_libraries(${name} PRIVATE Threads::Threads)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 endfunction()
 
 cachelens_workload(loops loops.cpp)

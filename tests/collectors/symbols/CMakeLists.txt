@@ -6,6 +6,7 @@ function(cachelens_symbols_sample name)
   add_library(${name} MODULE sample.cpp)
   target_compile_options(${name} PRIVATE -O2 -ffunction-sections ${ARGN})
   target_link_options(${name} PRIVATE -Wl,--gc-sections -Wl,--build-id)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   add_dependencies(test_symbols ${name})
 endfunction()
 

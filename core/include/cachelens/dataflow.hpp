@@ -51,6 +51,7 @@ class BranchModel {
   static constexpr int index_bits = 13;
   /// The last destination after each path; the tables look back 1, 6 and 32 steps.
   std::array<std::array<std::uint8_t, 1 << index_bits>, 3> destinations_{};
+  std::array<std::uint8_t, 1 << index_bits> sources_{};  ///< tags for the first table
 };
 
 }  // namespace cachelens

@@ -18,9 +18,9 @@ class BurstCaches::Pass {
   }
 
   /// Returns the L1 misses.
-  std::uint32_t warm_up(std::size_t end) {
+  std::uint32_t warm_up(std::size_t begin, std::size_t end) {
     std::uint32_t misses = 0;
-    for (std::size_t i = 0; i < end; ++i) misses += touch(i).l1_miss;
+    for (std::size_t i = begin; i < end; ++i) misses += touch(i).l1_miss;
     return misses;
   }
 
@@ -143,7 +143,8 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
   site_numbers_.assign(2 * burst.instructions.size(), 0);
 
   Pass pass{*this, burst, core};
-  const double early_misses = pass.warm_up(first_counted);
+  pass.warm_up(0, first_counted / 2);
+  const double early_misses = pass.warm_up(first_counted / 2, first_counted);
   const std::size_t early_lines = first_touches_.size();
   const std::uint32_t far_misses = pass.count(first_counted, tally);
   pass.credit_remaining_lines(first_counted);
@@ -158,10 +159,11 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
       static_cast<float>(late) - std::accumulate(tally.near.begin(), tally.near.end(), tally.far);
   // Code that misses as often as not has no locality for a cold start to hide.
   if (first_counted > 0 && late_misses < 0.45 * late) {
-    const ColdStart::Halves halves{early_misses * late / static_cast<double>(first_counted), late_misses,
-                                   static_cast<std::uint32_t>(first_touches_.size())};
+    const ColdStart::Misses misses{
+        early_misses * late / static_cast<double>(first_counted - first_counted / 2), late_misses,
+        static_cast<std::uint32_t>(first_touches_.size())};
     tally.cold_l1_misses =
-        static_cast<float>(far_misses) * core.cold_start.share(halves, core.l1.capacity_lines());
+        static_cast<float>(far_misses) * core.cold_start.share(misses, core.l1.capacity_lines());
   }
   // Between bursts of a few accesses, the program does far more than the kept cache ever sees.
   constexpr std::size_t few_accesses = 48;

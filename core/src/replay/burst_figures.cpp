@@ -34,6 +34,13 @@ float sum(const EnumMap<Enum, float>& counts) {
   return std::accumulate(counts.values.begin(), counts.values.end(), 0.0F);
 }
 
+template <typename Measure>
+double mean_of(Parts parts, Measure measure) {
+  double total = 0;
+  for (const CountedPart& part : parts) total += measure(*part.burst->tally);
+  return parts.empty() ? 0 : total / static_cast<double>(parts.size());
+}
+
 /// Each value's share of the whole that `field` counts.
 template <typename Enum>
 EnumMap<Enum, Figure> shares(Parts parts, EnumMap<Enum, float> Counts::*field, std::span<const Enum> keys) {
@@ -69,33 +76,33 @@ double doubtful_hits(Parts parts) {
   return doubtful.value();
 }
 
-/// From 0 for a small loop, whose bursts are all alike, to 1 for a program, in which bursts end sooner at
-/// some places than at others.
-double variety(Parts parts) {
-  constexpr double varied_code = 150;
-  double sum = 0;
-  for (const CountedPart& part : parts) sum += std::min(1.0, part.burst->tally->code_size / varied_code);
-  return parts.empty() ? 0 : sum / static_cast<double>(parts.size());
+/// The share of bursts that touched only a small part of L1.
+double small_share(Parts parts) {
+  constexpr float few_lines = 128;
+  return mean_of(parts, [](const BurstTally& tally) { return tally.footprint_lines < few_lines; });
 }
 
 CacheFigures cache_figures(Parts parts, double doubt) {
-  const auto with_bias = [](Trust trust, double bias) {
-    trust.relative_bias += bias;
+  const auto with_bias = [](Trust trust, double relative, double absolute = 0) {
+    trust.relative_bias += relative;
+    trust.absolute_bias += absolute;
     return trust;
   };
-  const double varied = variety(parts);
+  const double varied = mean_of(parts, variety);
   CacheFigures figures;
-  // The correction for cold starts is good to about a third of itself.
-  const double miss_bias = std::hypot(0.15 * varied, 0.35 * std::log1p(doubt));
+  // The correction for cold starts is good to about a third of itself, and worse where it reaches far.
+  const double miss_bias =
+      std::hypot(0.15 * varied, 0.35 * std::log1p(doubt)) + small_share(parts) * std::min(0.5, 2 * doubt);
   const double lucky = doubtful_hits(parts);
   const auto density = ratio_of(parts, &Counts::accesses, &Counts::instructions);
-  figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.025 * varied));
+  figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.035 * varied));
   const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
-  figures.miss_ratio[CacheLevel::l1d] = per_access.estimate(with_bias(miss_trust, miss_bias), lucky);
+  figures.miss_ratio[CacheLevel::l1d] =
+      per_access.estimate(with_bias(miss_trust, miss_bias, 0.0008 * varied), lucky);
   if (figures.miss_ratio[CacheLevel::l1d]) {
     const auto per_instruction = ratio_of(parts, &Counts::l1_misses, &Counts::instructions);
     figures.misses_per_instruction[CacheLevel::l1d] =
-        per_instruction.estimate(with_bias(rate_trust, miss_bias), lucky * density.value());
+        per_instruction.estimate(with_bias(rate_trust, miss_bias, 0.0003 * varied), lucky * density.value());
   }
   return figures;
 }

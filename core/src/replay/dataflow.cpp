@@ -204,7 +204,12 @@ std::vector<bool> BranchModel::surprises(const Burst& burst) {
   for (std::size_t step = 0; step < burst.steps.size(); ++step) {
     const std::uint64_t to = burst.instructions[burst.steps[step].first_instruction].address * mixer;
     const auto digest = static_cast<std::uint8_t>(to >> 56);
-    bool foreseen = false;
+    // A real predictor has met far more branches than ours, and foresees most of those that are new to us.
+    constexpr std::size_t new_branches_for_a_surprise = 12;
+    const std::uint64_t from = paths[0] * mixer;
+    const auto tag = static_cast<std::uint8_t>(from >> 40);
+    const bool is_new = std::exchange(sources_[from >> (64 - index_bits)], tag) != tag;
+    bool foreseen = is_new && step % new_branches_for_a_surprise != 0;
     for (std::size_t table = 0; table < paths.size(); ++table) {
       foreseen |=
           std::exchange(destinations_[table][(paths[table] * mixer) >> (64 - index_bits)], digest) == digest;

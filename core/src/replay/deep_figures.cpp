@@ -16,16 +16,17 @@ constexpr std::uint64_t smallest_size = 4096;
 /// So few misses are so few whichever way they are estimated.
 constexpr double negligible_misses = 0.005;
 constexpr double working_set_misses = 0.01;
-constexpr Trust l2_trust{.max_half_width = 0.005, .max_relative_half_width = 0.45};
+constexpr Trust l2_trust{.max_half_width = 0.005, .max_relative_half_width = 0.5};
 constexpr Trust local_l2_trust{.max_half_width = 0.25};
 
-/// Shares of all accesses.
+/// Most are shares of all accesses.
 struct Reuse {
   FarMisses near_misses{};
   double far = 0;
   double uncertain_far = 0;
   double certain_l2_misses = 0;
   double burst_bytes = 0;
+  double variety = 0;
 };
 
 Reuse sum_reuse(std::span<const WeightedBurst> bursts, std::uint32_t line_bytes) {
@@ -35,6 +36,7 @@ Reuse sum_reuse(std::span<const WeightedBurst> bursts, std::uint32_t line_bytes)
   for (const WeightedBurst& burst : bursts) {
     const BurstTally& tally = *burst.tally;
     const double share = burst.weight / accesses;
+    reuse.variety += variety(tally) / static_cast<double>(bursts.size());
     reuse.far += share * tally.far;
     reuse.uncertain_far += share * tally.uncertain_far;
     reuse.certain_l2_misses += share * tally.certain_l2_misses;
@@ -94,8 +96,8 @@ class DeepEstimator {
     }
     const auto noise = misses.half_width();
     if (!noise) return std::nullopt;
-    const double bias =
-        (is_plain() ? 0.02 : 0.12) * misses.value() + 0.05 / static_cast<double>(bursts_.size());
+    const double bias = (is_plain() ? 0.02 : 0.12) * misses.value() + 0.0006 * reuse_.variety +
+                        0.05 / static_cast<double>(bursts_.size());
     const auto error = [&](double to) {
       return std::hypot(*noise, bias, reuse_.uncertain_far * (to - share->value));
     };

@@ -150,8 +150,8 @@ std::optional<double> RatioEstimator::half_width() const {
 Figure RatioEstimator::estimate(const Trust& trust, double too_low) const {
   const auto noise = half_width();
   if (!noise) return std::nullopt;
-  const double error =
-      std::hypot(*noise, trust.relative_bias * value()) + trust.unseen / static_cast<double>(bursts_);
+  const double error = std::hypot(*noise, trust.relative_bias * value() + trust.absolute_bias) +
+                       trust.unseen / static_cast<double>(bursts_);
   return trust.bound(value(), error, error + too_low);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,6 +28,13 @@ struct WeightedBurst {
   bool measured = false;
 };
 
+/// From 0 for a small loop, whose bursts are all alike, to 1 for a program. There bursts end sooner at some
+/// places than at others, and rare events go unseen.
+[[nodiscard]] inline double variety(const BurstTally& tally) {
+  constexpr double varied_code = 150;
+  return std::min(1.0, tally.code_size / varied_code);
+}
+
 /// The kept L2 sees only bursts, so it misses too often. `real_l2_share` of its misses are taken to be real.
 [[nodiscard]] inline double modelled_pace(const BurstTally& tally, double real_l2_share) {
   return tally.modelled_pace + real_l2_share * tally.l2_stall;
@@ -40,6 +47,7 @@ struct WeightedBurst {
 /// What a kind of figure may be off by besides noise, and how wide its interval may be to be of use.
 struct Trust {
   double relative_bias = 0;
+  double absolute_bias = 0;
   double unseen = 1;  ///< how far one unseen burst could move it, times the number of bursts
   double max_half_width = 0.2;
   double max_relative_half_width = 0;  ///< passing either limit will do

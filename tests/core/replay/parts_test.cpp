@@ -38,7 +38,7 @@ BOOST_AUTO_TEST_CASE(traps_tell_the_wait_and_how_sure_the_use_is) {
 }
 
 BOOST_AUTO_TEST_CASE(only_falling_misses_in_small_bursts_are_put_down_to_a_cold_start) {
-  const auto settled = [](const ColdStart::Halves& burst) {
+  const auto settled = [](const ColdStart::Misses& burst) {
     ColdStart start;
     for (int i = 0; i < 200; ++i) start.share(burst, 512);
     return start.share(burst, 512);
@@ -47,7 +47,7 @@ BOOST_AUTO_TEST_CASE(only_falling_misses_in_small_bursts_are_put_down_to_a_cold_
   BOOST_TEST(settled({600, 300, 900}) == 0);
   // Lines grow as time to the power 0.585, so misses go as lines to the power -0.71, over 4.5 times the
   // lines.
-  BOOST_TEST(settled({100, 50, 150}) == 0.65F, boost::test_tools::tolerance(0.03F));
+  BOOST_TEST(settled({100, 75, 150}) == 0.65F, boost::test_tools::tolerance(0.03F));
 }
 
 BOOST_AUTO_TEST_CASE(misses_cost_most_in_a_chain_and_least_in_a_stream) {

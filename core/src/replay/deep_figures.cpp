@@ -137,7 +137,9 @@ class DeepEstimator {
   [[nodiscard]] std::optional<Share> far_l2_misses() const {
     if (watched_) {
       const Share watched = watched_->misses(l2_bytes_);
-      // Where both apply and agree, recapture has far less noise.
+      // A watch is exact for a sweep, and reads high for random probes. Where both agree, the finer counts.
+      const bool finer = watched.high - watched.low < recaptured_l2_.high - recaptured_l2_.low;
+      if (recaptured_.sweep_share > 0.95 && finer && watched.low > 0.5) return watched;
       const bool agree = recaptured_l2_.high >= watched.low && recaptured_l2_.low <= watched.high;
       const bool fits = recaptured_l2_.value < 0.02;
       return is_plain() && (agree || fits) ? recaptured_l2_ : watched;

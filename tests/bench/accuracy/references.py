@@ -60,7 +60,7 @@ def hottest_by_perf(pid: int) -> list[str]:
     data.unlink()
     shares: dict[str, float] = {}
     for line in filter(None, report.splitlines()):
-        share, module, symbol = (field.strip() for field in line.split("|", 2))
+        share, module, symbol = (field.strip() for field in line.split("|")[:3])
         name = f"[{module}]" if symbol[4:].startswith("0x") else symbol[4:].split(".")[0]
         shares[name] = shares.get(name, 0) + float(share.rstrip("%"))
     return sorted(shares, key=lambda name: -shares[name])[:3]

@@ -15,7 +15,7 @@ constexpr std::size_t cores_per_target = 4;
 constexpr std::uint32_t burst_instructions = 100'000;
 constexpr auto longest_wait = 20ms;
 constexpr std::uint32_t tries_for_a_hold = 8;
-constexpr std::uint32_t max_periods = 2;
+
 constexpr auto survey_time = 5ms;
 constexpr std::uint32_t few_switches = 4;
 
@@ -28,6 +28,13 @@ constexpr std::uint32_t max_foreseen_traps = 64;
 
 /// What the timers add to each context switch of the target.
 constexpr auto cost_per_switch = 10us;
+
+/// The part of a thread's CPU time that is outside the kernel. A young one is taken to be still starting up.
+double user_share(const TaskStat& thread) {
+  constexpr double young_ticks = 50;
+  const auto ticks = static_cast<double>(thread.user_ticks + thread.system_ticks);
+  return ticks < young_ticks ? 1 : std::max(0.01, static_cast<double>(thread.user_ticks) / ticks);
+}
 
 /// A thread that has ever had a perf event keeps a context, which adds 90 ns to each of its switches for as
 /// long as the host has any such event. Above this rate that is over 1% of a core, and no budget bounds it.
@@ -66,7 +73,7 @@ class Follower::Visit {
 
   Result<Attempt> run(Random& random) {
     const auto followed = sample_and_follow(random);
-    attempt_.harm += follower_.timing_.sample_cost * (2 * periods_);
+    attempt_.harm += follower_.timing_.sample_cost * (sampler_.timers() * periods_);
     if (!followed) return fail(followed.error());
     if (attempt_.lost.empty()) finish();
     attempt_.harm += cost_per_switch * sampler_.switches();
@@ -90,7 +97,7 @@ class Follower::Visit {
     rehearse();
     attempt_.tally = tally(follower_.interpreter_.finish(), watched);
     model_.paces.learn(*attempt_.tally);
-    if (model_.paces.differ_sharply() && history().switches() <= few_switches) {
+    if (model_.paces.differ_sharply() && history().switches() <= few_switches && sampler_.timers() > 1) {
       for (const std::uint64_t address : sampler_.survey(survey_time)) {
         attempt_.tally->later_regions.push_back(region_of(locate(address)));
         attempt_.harm += follower_.timing_.sample_cost;
@@ -118,9 +125,9 @@ class Follower::Visit {
       attempt_.lost = "not_running";
       return {};
     }
-    // Ticks in the kernel give no sample. To wait for one that does would give code that mostly makes system
-    // calls or takes faults as many samples as code that computes.
-    if (periods_ > max_periods) {
+    // Ticks in the kernel give no sample. To wait longer than usual for one that does would give a phase of
+    // system calls or faults as many samples as a phase that computes.
+    if (periods_ > 2.5 / user_share(thread_.stat)) {
       attempt_.lost = "in_kernel";
       return {};
     }
@@ -253,8 +260,7 @@ class Follower::Visit {
     constexpr double least_slowed = 0.1;
     const double slowed = model_.watching.time_lost(costs);
     // The kernel's copies and context switches are slower too.
-    const auto ticks = static_cast<double>(thread_.stat.user_ticks + thread_.stat.system_ticks + 1);
-    const double in_kernel = static_cast<double>(thread_.stat.system_ticks) / ticks;
+    const double in_kernel = 1 - user_share(thread_.stat);
     attempt_.harm += costs.trap * watched->traps.size() +
                      watched->thread_time * std::max({slowed, in_kernel / 2, least_slowed});
     // A string instruction traps once for each element, not as often as was foreseen.
@@ -293,8 +299,11 @@ Result<Attempt> Follower::attempt(const PickedThread& thread, AddressSpace& spac
               "sampling would slow",
               ENOTSUP});
   }
-  // A random delay keeps samples from falling in step with a thread's waking.
-  const std::chrono::microseconds delay{std::uniform_int_distribution{250, 700}(random)};
+  // A random delay keeps samples from falling in step with a thread's waking. A short one finds the few
+  // moments that a thread spends in user mode before the timers have taxed many of its switches.
+  auto delays = user_share(thread.stat) < 0.4 ? std::uniform_int_distribution{50, 90}
+                                              : std::uniform_int_distribution{250, 700};
+  const std::chrono::microseconds delay{delays(random)};
   auto sampler = Sampler::open(thread.stat.pid, delay);
   if (!sampler) return fail(explain_denial(sampler.error(), Privileged::user_events, thread.pid));
   return Visit{*this, thread, space, model, std::move(*sampler)}.run(random);

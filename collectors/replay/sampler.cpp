@@ -34,6 +34,7 @@ Result<Sampler> Sampler::open(pid_t thread, std::chrono::microseconds delay) {
   if (!leader) return fail(leader.error());
   auto ring = Ring::map(*leader, ring_pages);
   if (!ring) return fail(ring.error());
+  if (delay < 2 * lead) return Sampler{std::move(*leader), std::nullopt, std::move(*ring), delay};
   auto early = PerfEvent::open(timer_attributes(delay - lead, false), {.thread = thread}, &*leader);
   if (!early) return fail(early.error());
   if (const auto joined = early->control(PERF_EVENT_IOC_SET_OUTPUT, leader->descriptor()); !joined) {
@@ -58,7 +59,7 @@ std::uint32_t Sampler::periods() const {
   if (!leader_.read(nanoseconds)) return 1;
   // A thread that isn't held runs on until we wake, and gives two more samples in each period.
   const auto all = static_cast<std::uint32_t>(nanoseconds[0] / period_.count());
-  return all - std::min(all, std::max(history_.samples() / 2, 1U) - 1);
+  return all - std::min(all, std::max(history_.samples() / timers(), 1U) - 1);
 }
 
 void Sampler::stop() {

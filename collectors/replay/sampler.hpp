@@ -36,7 +36,7 @@ class Sampler {
   /// A second sample is taken this long before the one that wakes us, to measure a loop's pace.
   static constexpr std::chrono::microseconds lead{80};
 
-  /// The sample is due after `delay` of the thread's CPU time.
+  /// The sample is due after `delay` of the thread's CPU time. With a short one there is no second sample.
   [[nodiscard]] static Result<Sampler> open(pid_t thread, std::chrono::microseconds delay);
 
   /// Starts the timers, and sleeps until there is a sample, the thread has gone, or `deadline`.
@@ -44,6 +44,7 @@ class Sampler {
   [[nodiscard]] const SampleHistory& history() const { return history_; }
   /// How often the timers were due until they gave a sample.
   [[nodiscard]] std::uint32_t periods() const;
+  [[nodiscard]] std::uint32_t timers() const { return early_ ? 2 : 1; }
   /// False once the thread has been on any CPU since `await` returned.
   [[nodiscard]] bool thread_is_still() const { return !ring_.has_news(); }
   /// Runs the stopped timers again while we sleep, and gives the address of each sample.
@@ -57,12 +58,12 @@ class Sampler {
   [[nodiscard]] const PerfEvent& event() const { return leader_; }
 
  private:
-  Sampler(PerfEvent leader, PerfEvent early, Ring ring, std::chrono::nanoseconds period)
+  Sampler(PerfEvent leader, std::optional<PerfEvent> early, Ring ring, std::chrono::nanoseconds period)
       : leader_{std::move(leader)}, early_{std::move(early)}, ring_{std::move(ring)}, period_{period} {}
   void drain();
 
   PerfEvent leader_;
-  PerfEvent early_;
+  std::optional<PerfEvent> early_;
   Ring ring_;
   std::chrono::nanoseconds period_;
   SampleHistory history_;

@@ -113,7 +113,8 @@ def slowed(during: Period, before: Period) -> tuple[float, float]:
 
 
 def strays(control: Sequence[float], margin: float) -> bool:
-    return abs(statistics.median(control)) > margin
+    """Whether runs with no agent typically differ by more than the target allows."""
+    return statistics.median(map(abs, control)) > margin
 
 
 def serve(bench: Bench, pid: int, *flags: str) -> Service:

@@ -52,6 +52,12 @@ inline constexpr auto enum_names<BurstEnd> =
     std::array{"limit",           "system_call",     "unknown_branch",
                "unknown_address", "unreadable_code", "unsupported_instruction"};
 
+/// A run of a burst's steps or accesses.
+struct Stretch {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
 struct Burst {
   std::vector<Instruction> instructions;  ///< each run of code once, however often it ran
   std::vector<Step> steps;                ///< in the order in which they ran

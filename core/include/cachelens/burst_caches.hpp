@@ -50,9 +50,9 @@ class BurstCaches {
  public:
   explicit BurstCaches(const CacheConfig& caches);
 
-  /// Fills in the tally's reuse distances, and gives what each site did from access `first_counted` on.
+  /// Fills in the tally's reuse distances, and gives what each site did in the `counted` accesses.
   /// The sites are valid until the next call.
-  std::span<AccessSite> run(const Burst& burst, std::size_t first_counted, KeptCore& core, BurstTally& tally);
+  std::span<AccessSite> run(const Burst& burst, Stretch counted, KeptCore& core, BurstTally& tally);
   /// For each counted access of the last burst.
   [[nodiscard]] std::span<const Served> served() const { return served_; }
 

@@ -9,7 +9,7 @@
 #include "cachelens/function.hpp"
 #include "cachelens/miss_curve.hpp"
 
-// What is kept of a burst. Its first half only warms the simulated caches; the counts are of the second.
+// What is kept of a burst. A part of it only warms the simulated caches; the counts are of the rest.
 // An access is "near" if its line was touched earlier in the burst, so that its fate is known, and else
 // "far".
 namespace cachelens {

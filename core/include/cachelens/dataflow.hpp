@@ -37,8 +37,8 @@ struct Dataflow {
   std::vector<bool> chases;  ///< for each instruction: does its address come from its own last load?
 };
 
-/// Times a few stretches of the steps from `first_step` on, on a model of an out-of-order core.
-[[nodiscard]] Dataflow trace_dataflow(const Burst& burst, std::size_t first_step, const Mishaps& mishaps,
+/// Times a few parts of `steps` on a model of an out-of-order core.
+[[nodiscard]] Dataflow trace_dataflow(const Burst& burst, Stretch steps, const Mishaps& mishaps,
                                       CoreSpeed speed);
 
 /// A rough model of a branch predictor, kept across a thread's bursts.

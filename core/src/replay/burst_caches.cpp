@@ -25,9 +25,9 @@ class BurstCaches::Pass {
   }
 
   /// Returns the far accesses that missed L1.
-  std::uint32_t count(std::size_t begin, BurstTally& tally) {
+  std::uint32_t count(Stretch counted, BurstTally& tally) {
     std::uint32_t far_misses = 0;
-    for (std::size_t i = begin; i < accesses_.size(); ++i) {
+    for (std::size_t i = counted.begin; i < counted.end; ++i) {
       const Access& access = accesses_[i];
       const Outcome outcome = touch(i);
       AccessSite& site = site_of(access);
@@ -133,8 +133,9 @@ class BurstCaches::Pass {
 BurstCaches::BurstCaches(const CacheConfig& caches)
     : caches_{caches}, empty_l2_{caches.l2, caches.line_bytes} {}
 
-std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_counted, KeptCore& core,
+std::span<AccessSite> BurstCaches::run(const Burst& burst, Stretch counted, KeptCore& core,
                                        BurstTally& tally) {
+  const std::size_t first_counted = counted.begin;
   stack_.clear();
   empty_l2_.clear();
   first_touches_.clear();
@@ -146,15 +147,16 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, std::size_t first_cou
   pass.warm_up(0, first_counted / 2);
   const double early_misses = pass.warm_up(first_counted / 2, first_counted);
   const std::size_t early_lines = first_touches_.size();
-  const std::uint32_t far_misses = pass.count(first_counted, tally);
-  pass.credit_remaining_lines(first_counted);
+  const std::uint32_t far_misses = pass.count(counted, tally);
+  pass.warm_up(counted.end, burst.accesses.size());
+  pass.credit_remaining_lines(first_counted > 0 ? first_counted : counted.end);
 
   double late_misses = 0;
   for (const AccessSite& site : sites_) {
     late_misses += site.l1_misses;
     tally.far += static_cast<float>(site.far);
   }
-  const auto late = static_cast<double>(burst.accesses.size() - first_counted);
+  const auto late = static_cast<double>(counted.end - first_counted);
   tally.near[0] +=
       static_cast<float>(late) - std::accumulate(tally.near.begin(), tally.near.end(), tally.far);
   // Code that misses as often as not has no locality for a cold start to hide.

@@ -14,13 +14,28 @@ namespace {
 constexpr std::size_t max_functions = 10;
 constexpr std::uint64_t min_steps_for_pattern = 3;
 
-/// Where the second half of a burst's instructions begins.
-std::size_t first_counted_step(const Burst& burst) {
+/// The first step that begins after this many instructions, or else the last.
+std::size_t step_after(const Burst& burst, std::uint32_t instructions) {
   std::size_t step = 0;
-  for (std::uint32_t passed = 0; step + 1 < burst.steps.size() && passed < burst.executed / 2; ++step) {
+  for (std::uint32_t passed = 0; step + 1 < burst.steps.size() && passed < instructions; ++step) {
     passed += burst.steps[step].count;
   }
   return step;
+}
+
+/// The second half, as a rule. But where system calls come often and end every burst, that would never count
+/// the code that runs soon after one. There the start is counted, and earlier bursts have warmed the cache.
+Stretch counted_steps(const Burst& burst) {
+  constexpr std::uint32_t between_frequent_calls = 10'000;
+  if (burst.end == BurstEnd::system_call && burst.executed < between_frequent_calls) {
+    return {0, std::max<std::size_t>(1, step_after(burst, burst.executed * 2 / 5))};
+  }
+  return {step_after(burst, burst.executed / 2), burst.steps.size()};
+}
+
+Stretch accesses_of(const Burst& burst, Stretch steps) {
+  return {burst.steps[steps.begin].first_access,
+          steps.end == burst.steps.size() ? burst.accesses.size() : burst.steps[steps.end].first_access};
 }
 
 void classify(std::span<AccessSite> sites) {
@@ -213,19 +228,19 @@ BurstTally BurstTallier::tally(const Burst& followed, KeptCore& core, const Loca
   const Burst& burst = unrolled ? *unrolled : followed;
   BurstTally tally{.executed = burst.executed, .end = burst.end};
   if (burst.executed < min_burst_instructions) return tally;
-  const std::size_t first_counted = first_counted_step(burst);
-  const auto counted = std::span{burst.steps}.subspan(first_counted);
-  const auto sites = caches_.run(burst, counted.front().first_access, core, tally);
+  const Stretch counted = counted_steps(burst);
+  const auto sites = caches_.run(burst, accesses_of(burst, counted), core, tally);
   classify(sites);
   const Mishaps mishaps{caches_.served(), find_prefetched(burst, sites, line_bytes_),
                         core.branches.surprises(burst)};
-  const Dataflow dataflow = trace_dataflow(burst, first_counted, mishaps, speed_);
+  const Dataflow dataflow = trace_dataflow(burst, counted, mishaps, speed_);
   tally.code_size = static_cast<std::uint32_t>(burst.instructions.size());
   tally.modelled_pace = dataflow.pace;
   tally.l2_stall = dataflow.l2_stall;
 
   FunctionTable functions{burst, locate};
-  const std::uint64_t hottest = functions.add_steps(counted);
+  const std::uint64_t hottest =
+      functions.add_steps(std::span{burst.steps}.subspan(counted.begin, counted.end - counted.begin));
   for (AccessSite& site : sites) {
     if (site.kind && site.kind->pattern == Pattern::random && dataflow.chases[site.instruction])
       site.kind->pattern = Pattern::pointer_chase;

@@ -54,12 +54,11 @@ class Core {
                           std::min(1.0F, static_cast<float>(burst.instructions.size()) / large_code)},
         address_sources_(burst.instructions.size(), no_load) {}
 
-  float cycles_per_instruction(std::size_t first_step) {
-    const std::size_t steps = burst_.steps.size() - first_step;
-    std::size_t step = first_step;
+  float cycles_per_instruction(Stretch steps) {
+    std::size_t step = steps.begin;
     for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
-      step = std::max(step, first_step + steps * stretch / stretches);
-      while (step < burst_.steps.size() && count_ < (stretch + 1) * stretch_instructions) run(step++);
+      step = std::max(step, steps.begin + (steps.end - steps.begin) * stretch / stretches);
+      while (step < steps.end && count_ < (stretch + 1) * stretch_instructions) run(step++);
     }
     return std::max(finished_, issued_) / static_cast<float>(std::max<std::size_t>(count_, 1));
   }
@@ -187,11 +186,11 @@ std::vector<bool> find_chases(std::span<const std::uint32_t> address_sources) {
 
 }  // namespace
 
-Dataflow trace_dataflow(const Burst& burst, std::size_t first_step, const Mishaps& mishaps, CoreSpeed speed) {
+Dataflow trace_dataflow(const Burst& burst, Stretch steps, const Mishaps& mishaps, CoreSpeed speed) {
   Core within_l2{burst, mishaps, true, speed.instructions_per_cycle};
-  const float cycles = within_l2.cycles_per_instruction(first_step);
+  const float cycles = within_l2.cycles_per_instruction(steps);
   Core real{burst, mishaps, false, speed.instructions_per_cycle};
-  const float stall = std::max(0.0F, real.cycles_per_instruction(first_step) - cycles);
+  const float stall = std::max(0.0F, real.cycles_per_instruction(steps) - cycles);
   return {cycles * speed.nanoseconds_per_cycle, stall * speed.nanoseconds_per_cycle,
           find_chases(real.address_sources())};
 }

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 # Valgrind hides AVX-512 and counts `rep movsb` once a byte, so both sides go without them.
@@ -112,17 +113,21 @@ def over(command: str, file: str) -> Callable[[int], list[str]]:
     return lambda rounds: command.split() + [file] * rounds
 
 
-def load_redis(rounds: int) -> None:
+def redis(_rounds: int) -> list[str]:
+    return ["redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""]
+
+
+def load_redis(pipeline: int, gets: int, rounds: int) -> None:
     def is_up() -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex("redis.sock") == 0
 
     while not is_up():
         time.sleep(0.05)
-    benchmark = ["redis-benchmark", "-s", "redis.sock", "-r", "100000", "-P", "64", "-c", "4", "-q"]
-    for test, requests in (("set", 150000), ("get", 200000 * rounds)):
+    benchmark = ["redis-benchmark", "-s", "redis.sock", "-r", "100000", "-c", "8", "-q"]
+    for test, requests, depth in (("set", 150000, 64), ("get", gets * rounds, pipeline)):
         with subprocess.Popen(
-            [*benchmark, "-t", test, "-n", str(requests)],
+            [*benchmark, "-t", test, "-n", str(requests), "-P", str(depth)],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         ) as client:
@@ -138,12 +143,9 @@ PROGRAMS = [
     Program("sqlite3", "indexed lookups", script(["sqlite3", ":memory:"], SQLITE)),
     Program("python3", "dict updates", script(["/usr/bin/python3", "-c"], PYTHON)),
     Program("lua", "binary trees", script(["lua5.4", "-e"], LUA)),
+    Program("redis", "pipelined GET", redis, client=partial(load_redis, 64, 200000), warm_up_seconds=1.5),
     Program(
-        "redis",
-        "pipelined GET",
-        lambda _: "redis-server --port 0 --unixsocket redis.sock --save".split() + [""],
-        client=load_redis,
-        warm_up_seconds=1.5,
+        "redis-plain", "one GET a read", redis, client=partial(load_redis, 1, 60000), warm_up_seconds=1.5
     ),
     Program(
         "ffmpeg",

@@ -5,6 +5,7 @@
 
 #include "process/denial.hpp"
 #include "replay/burst_memory.hpp"
+#include "replay/thread_habits.hpp"
 
 namespace cachelens {
 namespace {
@@ -29,21 +30,6 @@ constexpr std::uint32_t max_foreseen_traps = 64;
 /// What the timers add to each context switch of the target.
 constexpr auto cost_per_switch = 10us;
 
-/// The part of a thread's CPU time that is outside the kernel. A young one is taken to be still starting up.
-double user_share(const TaskStat& thread) {
-  constexpr double young_ticks = 50;
-  const auto ticks = static_cast<double>(thread.user_ticks + thread.system_ticks);
-  return ticks < young_ticks ? 1 : std::max(0.01, static_cast<double>(thread.user_ticks) / ticks);
-}
-
-/// A thread that has ever had a perf event keeps a context, which adds 90 ns to each of its switches for as
-/// long as the host has any such event. Above this rate that is over 1% of a core, and no budget bounds it.
-bool switches_too_often(const PickedThread& thread) {
-  constexpr double most_turns_per_second = 100'000;
-  const auto turns = static_cast<double>(read_turns(thread.pid, thread.stat.pid).value_or(0));
-  return turns > most_turns_per_second * std::max(age_of(thread.stat).count(), 0.01);
-}
-
 }  // namespace
 
 KeptCore& TargetModel::core_of(pid_t thread, const CacheConfig& caches) {
@@ -63,12 +49,13 @@ KeptCore& TargetModel::core_of(pid_t thread, const CacheConfig& caches) {
 class Follower::Visit {
  public:
   Visit(Follower& follower, const PickedThread& thread, AddressSpace& space, TargetModel& model,
-        Sampler sampler)
+        Sampler sampler, ThreadHabits habits)
       : follower_{follower},
         thread_{thread},
         space_{space},
         model_{model},
         sampler_{std::move(sampler)},
+        habits_{habits},
         wants_hold_{follower.options_.hold > 0us && follower.cpus_.may_hold(thread.stat)} {}
 
   Result<Attempt> run(Random& random) {
@@ -125,9 +112,8 @@ class Follower::Visit {
       attempt_.lost = "not_running";
       return {};
     }
-    // Ticks in the kernel give no sample. To wait longer than usual for one that does would give a phase of
-    // system calls or faults as many samples as a phase that computes.
-    if (periods_ > 2.5 / user_share(thread_.stat)) {
+
+    if (periods_ > habits_.most_periods()) {
       attempt_.lost = "in_kernel";
       return {};
     }
@@ -260,7 +246,7 @@ class Follower::Visit {
     constexpr double least_slowed = 0.1;
     const double slowed = model_.watching.time_lost(costs);
     // The kernel's copies and context switches are slower too.
-    const double in_kernel = 1 - user_share(thread_.stat);
+    const double in_kernel = 1 - habits_.user_share();
     attempt_.harm += costs.trap * watched->traps.size() +
                      watched->thread_time * std::max({slowed, in_kernel / 2, least_slowed});
     // A string instruction traps once for each element, not as often as was foreseen.
@@ -275,6 +261,7 @@ class Follower::Visit {
   AddressSpace& space_;
   TargetModel& model_;
   Sampler sampler_;
+  ThreadHabits habits_;
   bool wants_hold_;
   const Mapping* mapping_ = nullptr;  ///< of the code last located
   std::uint32_t periods_ = 0;
@@ -293,20 +280,18 @@ Follower::Follower(const ReplayOptions& options, const UsableCpus& cpus)
 
 Result<Attempt> Follower::attempt(const PickedThread& thread, AddressSpace& space, TargetModel& model,
                                   Random& random) {
-  if (switches_too_often(thread)) {
+  const ThreadHabits habits{thread.stat, read_turns(thread.pid, thread.stat.pid).value_or(0),
+                            age_of(thread.stat)};
+  if (habits.switches_too_often()) {
     return fail(
         Error{"replay leaves alone a thread that switches over 100,000 times a second, which any "
               "sampling would slow",
               ENOTSUP});
   }
-  // A random delay keeps samples from falling in step with a thread's waking. A short one finds the few
-  // moments that a thread spends in user mode before the timers have taxed many of its switches.
-  auto delays = user_share(thread.stat) < 0.4 ? std::uniform_int_distribution{50, 90}
-                                              : std::uniform_int_distribution{250, 700};
-  const std::chrono::microseconds delay{delays(random)};
+  const auto delay = habits.sample_delay(random);
   auto sampler = Sampler::open(thread.stat.pid, delay);
   if (!sampler) return fail(explain_denial(sampler.error(), Privileged::user_events, thread.pid));
-  return Visit{*this, thread, space, model, std::move(*sampler)}.run(random);
+  return Visit{*this, thread, space, model, std::move(*sampler), habits}.run(random);
 }
 
 }  // namespace cachelens

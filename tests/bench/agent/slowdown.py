@@ -197,7 +197,7 @@ def paired(bench: Bench, repeats: int, target: int, meter: Process,
     for _ in range(repeats):
         with bench.part() as part:
             agent = part.agent("--pid", target)
-            ask(1.2)  # replay starts once a tick has seen the target busy
+            ask(2.2)  # replay starts once a tick has seen the target busy
             watched.append(ask(seconds))
             assert agent.total("cachelens_replay_hold_seconds_count"), "replay held no thread"
         alone.append(ask(seconds))

@@ -2,6 +2,7 @@
 
 #include "replay/loop_pace.hpp"
 #include "replay/sampler.hpp"
+#include "replay/thread_habits.hpp"
 #include "replay/watch_policy.hpp"
 
 namespace cachelens {
@@ -43,6 +44,25 @@ BOOST_AUTO_TEST_CASE(lines_are_watched_only_where_it_tells_something_and_harms_l
   BOOST_TEST((limit(3, false).value() <= 20ms));
   BOOST_TEST(!limit(1, false));
   BOOST_TEST(!limit(500, true));
+}
+
+BOOST_AUTO_TEST_CASE(sampling_suits_a_threads_habits) {
+  const auto habits = [](std::uint64_t user_ticks, std::uint64_t system_ticks, std::uint64_t turns) {
+    TaskStat stat;
+    stat.user_ticks = user_ticks;
+    stat.system_ticks = system_ticks;
+    return ThreadHabits{stat, turns, 10s};
+  };
+  std::mt19937_64 random{1};
+  const auto computing = habits(990, 10, 500);
+  BOOST_TEST((computing.sample_delay(random) >= 2 * Sampler::lead));
+  BOOST_TEST(computing.most_periods() == 2U);
+  for (const auto& serving : {habits(100, 900, 500), habits(20, 5, 200'000)}) {
+    BOOST_TEST((serving.sample_delay(random) < 100us));
+    BOOST_TEST(serving.most_periods() >= 24U);
+    BOOST_TEST(!serving.switches_too_often());
+  }
+  BOOST_TEST(habits(500, 500, 1'100'000).switches_too_often());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,5 +1,6 @@
 """What being watched costs a target. docs/cost.md explains the twins."""
 
+import math
 import os
 import signal
 import statistics
@@ -162,8 +163,9 @@ def compare(bench: Bench, repeats: int, work: str, workload: Workload,
     drift = [whole - 1 for _, whole in found[0]]
     for values, watcher in zip(found, watchers):
         dearer, whole = zip(*values)
+        margin = (watcher.at_most or math.inf) - 1
         yield Row(work, f"Slowdown under {watcher.name}", whole, at_most=watcher.at_most,
-                  noisy=watcher.at_most is not None and strays(drift, watcher.at_most - 1))
+                  noisy=strays(drift, margin) or max(whole) - min(whole) > 10 * margin)
         work = ""
         if watcher.at_most:
             yield Row("", "Of that, in CPU time per unit of work", dearer)

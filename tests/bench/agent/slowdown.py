@@ -115,7 +115,7 @@ def slowed(during: Period, before: Period) -> tuple[float, float]:
 
 def strays(control: Sequence[float], margin: float) -> bool:
     """Whether runs with no agent typically differ by more than the target allows."""
-    return statistics.median(map(abs, control)) > margin
+    return statistics.median([abs(value) for value in control]) > margin
 
 
 def serve(bench: Bench, pid: int, *flags: str) -> Service:

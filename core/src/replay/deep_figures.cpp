@@ -142,7 +142,9 @@ class DeepEstimator {
       if (recaptured_.sweep_share > 0.95 && finer && watched.low > 0.5) return watched;
       const bool agree = recaptured_l2_.high >= watched.low && recaptured_l2_.low <= watched.high;
       const bool fits = recaptured_l2_.value < 0.02;
-      return is_plain() && (agree || fits) ? recaptured_l2_ : watched;
+      // Both err upwards on random probes, so a watch counts against recapture only when it is lower.
+      const bool lower = recaptured_.sweep_share < 0.5 && recaptured_l2_.value < watched.value;
+      return is_plain() && (agree || fits || lower) ? recaptured_l2_ : watched;
     }
     if (recapture_suffices()) return Share{recaptured_l2_.value, 0, recaptured_l2_.high};
     const bool far_beyond =

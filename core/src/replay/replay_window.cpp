@@ -46,6 +46,7 @@ struct ReplayWindow::State {
   std::uint64_t offered = 0;  ///< of which a whole window keeps one in `keep_every`
   std::uint64_t keep_every = 1;
   std::map<std::uint64_t, double> measured_paces;  ///< by loop
+  std::map<std::uint32_t, double> sample_worths;   ///< by region; see `WeightedBurst::time`
   double real_l2_share = 0.5;
   ReplaySummary summary;
 
@@ -74,7 +75,9 @@ struct ReplayWindow::State {
     if (counts.instructions == 0 || !summary.figures.cache.miss_ratio[CacheLevel::l1d]) return;
     const auto known = measured_paces.find(tally.loop);
     const double pace = known == measured_paces.end() ? modelled_pace(tally, real_l2_share) : known->second;
-    const double scale = user / 1ns / (pace * counts.instructions);
+    const auto worth = sample_worths.find(region_of(tally.sampled));
+    const double scale =
+        (worth == sample_worths.end() ? 1 : worth->second) * (user / 1ns) / (pace * counts.instructions);
     ReplayTotals& totals = summary.totals ? *summary.totals : summary.totals.emplace();
     const auto add = [](std::optional<double>& total, double more) { total = total.value_or(0) + more; };
     totals.instructions += scale * counts.instructions;
@@ -109,9 +112,11 @@ struct ReplayWindow::State {
     parts.reserve(bursts.size());
     std::vector<std::uint64_t> far_addresses;
     measured_paces.clear();
+    sample_worths.clear();
     for (const WeightedBurst& burst : bursts) {
       parts.push_back({&burst, &burst.tally->counts});
       if (burst.tally->far_address) far_addresses.push_back(*burst.tally->far_address);
+      sample_worths[region_of(burst.tally->sampled)] = burst.time;
       if (burst.measured) measured_paces[burst.tally->loop] = burst.pace;
     }
     Figures& figures = summary.figures = burst_figures(parts, host.vector_bits);

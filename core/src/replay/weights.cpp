@@ -81,7 +81,8 @@ void match_time_shares(std::span<WeightedBurst> bursts) {
   for (WeightedBurst& burst : bursts) {
     const Region& region = find(region_of(burst.tally->sampled));
     // A lone burst can't speak for all the code that no burst saw.
-    burst.weight *= std::min(region.time / region.bursts, &region == &rest ? 2.0 : 4.0);
+    burst.time = std::min(region.time / region.bursts, &region == &rest ? 2.0 : 4.0);
+    burst.weight *= burst.time;
   }
 }
 

@@ -19,6 +19,7 @@ struct WeightedBurst {
   const BurstTally* tally = nullptr;
   double pace = 1;  ///< nanoseconds an instruction
 
+  double time = 1;    ///< that it stands for, in samples
   double weight = 0;  ///< turns its counts into rates per nanosecond
   /// How its weight, in logarithms, would move with one standard error in each independent source of
   /// error: its own loop's pace, and the model's sense of how much slower slow code is.

@@ -24,7 +24,7 @@ ENVIRONMENT = os.environ | {
     "PYTHONHASHSEED": "0",
     "LC_ALL": "C",
 }
-FOR_EVER = 2000
+FOR_EVER = 10000
 
 
 @dataclass(frozen=True)

@@ -144,8 +144,9 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, Stretch counted, Kept
   site_numbers_.assign(2 * burst.instructions.size(), 0);
 
   Pass pass{*this, burst, core};
-  pass.warm_up(0, first_counted / 2);
-  const double early_misses = pass.warm_up(first_counted / 2, first_counted);
+  const std::size_t second_quarter = first_counted / 2;
+  pass.warm_up(0, second_quarter);
+  const double early_misses = pass.warm_up(second_quarter, first_counted);
   const std::size_t early_lines = first_touches_.size();
   const std::uint32_t far_misses = pass.count(counted, tally);
   pass.warm_up(counted.end, burst.accesses.size());
@@ -161,9 +162,8 @@ std::span<AccessSite> BurstCaches::run(const Burst& burst, Stretch counted, Kept
       static_cast<float>(late) - std::accumulate(tally.near.begin(), tally.near.end(), tally.far);
   // Code that misses as often as not has no locality for a cold start to hide.
   if (first_counted > 0 && late_misses < 0.45 * late) {
-    const ColdStart::Misses misses{
-        early_misses * late / static_cast<double>(first_counted - first_counted / 2), late_misses,
-        static_cast<std::uint32_t>(first_touches_.size())};
+    const ColdStart::Misses misses{early_misses * late / static_cast<double>(first_counted - second_quarter),
+                                   late_misses, static_cast<std::uint32_t>(first_touches_.size())};
     tally.cold_l1_misses =
         static_cast<float>(far_misses) * core.cold_start.share(misses, core.l1.capacity_lines());
   }

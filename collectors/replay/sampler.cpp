@@ -2,9 +2,8 @@
 
 #include <sys/ioctl.h>
 
-#include <thread>
-
 #include <algorithm>
+#include <thread>
 
 namespace cachelens {
 namespace {

@@ -67,4 +67,10 @@ struct Burst {
   BurstEnd end = BurstEnd::limit;
 };
 
+/// The accesses that one or more steps make.
+[[nodiscard]] inline Stretch accesses_of(const Burst& burst, Stretch steps) {
+  return {burst.steps[steps.begin].first_access,
+          steps.end == burst.steps.size() ? burst.accesses.size() : burst.steps[steps.end].first_access};
+}
+
 }  // namespace cachelens

@@ -54,26 +54,15 @@ EnumMap<Enum, Figure> shares(Parts parts, EnumMap<Enum, float> Counts::*field, s
   return figures;
 }
 
-/// The misses that were put down to cold starts, over those that were counted.
-double doubtful_share(Parts parts) {
-  RatioEstimator doubtful;
+/// The ratio of `amount`, which is known only for whole bursts, to `base`. Each part of a burst is taken to
+/// have the burst's own ratio.
+double shared_out(Parts parts, float BurstTally::*amount, float Counts::*base) {
+  RatioEstimator ratio;
   for (const auto& [burst, counts] : parts) {
-    const float all_misses = burst->tally->counts.l1_misses;
-    if (all_misses > 0)
-      doubtful.add(*burst, counts->l1_misses * burst->tally->cold_l1_misses / all_misses, counts->l1_misses);
+    const float all = burst->tally->counts.*base;
+    if (all > 0) ratio.add(*burst, counts->*base * burst->tally->*amount / all, counts->*base);
   }
-  return doubtful.value();
-}
-
-/// The share of accesses that hit L1 only on the word of an earlier burst.
-double doubtful_hits(Parts parts) {
-  RatioEstimator doubtful;
-  for (const auto& [burst, counts] : parts) {
-    const float all = burst->tally->counts.accesses;
-    if (all > 0)
-      doubtful.add(*burst, counts->accesses * burst->tally->doubtful_l1_hits / all, counts->accesses);
-  }
-  return doubtful.value();
+  return ratio.value();
 }
 
 /// The share of bursts that touched only a small part of L1.
@@ -93,7 +82,7 @@ CacheFigures cache_figures(Parts parts, double doubt) {
   // The correction for cold starts is good to about a third of itself, and worse where it reaches far.
   const double miss_bias =
       std::hypot(0.15 * varied, 0.35 * std::log1p(doubt)) + small_share(parts) * std::min(0.5, 2 * doubt);
-  const double lucky = doubtful_hits(parts);
+  const double lucky = shared_out(parts, &BurstTally::doubtful_l1_hits, &Counts::accesses);
   const auto density = ratio_of(parts, &Counts::accesses, &Counts::instructions);
   figures.accesses_per_instruction = density.estimate(with_bias(mix_trust, 0.035 * varied));
   const auto per_access = ratio_of(parts, &Counts::l1_misses, &Counts::accesses);
@@ -154,7 +143,7 @@ SimdFigures simd_figures(Parts parts, std::uint32_t vector_bits) {
 }  // namespace
 
 Figures burst_figures(Parts parts, std::uint32_t vector_bits) {
-  const double doubt = doubtful_share(parts);
+  const double doubt = shared_out(parts, &BurstTally::cold_l1_misses, &Counts::l1_misses);
   Figures figures{.cache = cache_figures(parts, doubt), .simd = simd_figures(parts, vector_bits)};
   const Figure& misses = figures.cache.miss_ratio[CacheLevel::l1d];
   figures.access = access_figures(parts, misses && misses->value > next_to_no_misses, doubt);

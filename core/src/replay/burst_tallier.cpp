@@ -33,11 +33,6 @@ Stretch counted_steps(const Burst& burst) {
   return {step_after(burst, burst.executed / 2), burst.steps.size()};
 }
 
-Stretch accesses_of(const Burst& burst, Stretch steps) {
-  return {burst.steps[steps.begin].first_access,
-          steps.end == burst.steps.size() ? burst.accesses.size() : burst.steps[steps.end].first_access};
-}
-
 void classify(std::span<AccessSite> sites) {
   std::vector<AccessSite*> known;
   std::vector<StrideSite> strides;

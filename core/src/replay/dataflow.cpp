@@ -76,9 +76,7 @@ class Core {
   void run(std::size_t number) {
     const Step& step = burst_.steps[number];
     if (mishaps_.surprises[number]) issued_ = std::max(issued_, last_result_ + surprise_cycles);
-    const std::size_t end =
-        number + 1 == burst_.steps.size() ? burst_.accesses.size() : burst_.steps[number + 1].first_access;
-    std::size_t next = step.first_access;
+    auto [next, end] = accesses_of(burst_, {number, number + 1});
     for (std::uint32_t index = step.first_instruction; index < step.first_instruction + step.count; ++index) {
       const std::size_t first = next;
       while (next < end && burst_.accesses[next].instruction == index) ++next;

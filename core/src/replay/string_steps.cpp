@@ -19,8 +19,7 @@ std::optional<Burst> unroll_strings(const Burst& burst) {
   unrolled.steps.clear();
   for (std::size_t number = 0; number < burst.steps.size(); ++number) {
     const Step& step = burst.steps[number];
-    const std::size_t end =
-        number + 1 == burst.steps.size() ? burst.accesses.size() : burst.steps[number + 1].first_access;
+    const std::size_t end = accesses_of(burst, {number, number + 1}).end;
     unrolled.steps.push_back(step);
     std::uint32_t run = 0;
     for (std::uint32_t next = step.first_access; next < end; ++next) {
